@@ -14,7 +14,8 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 from benchmarks.measuring import run_cases
-from wq_pipeline_tests.support import SHARED, build, copy_basin, land, query, readings, write_settings
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import SHARED, copy_basin, land, query, readings, write_settings
 
 GRADES = {name: grade for grade, name in enumerate(["Ⅰ", "Ⅱ", "Ⅲ", "Ⅳ", "Ⅴ", "劣Ⅴ"], 1)}
 FIVE = {

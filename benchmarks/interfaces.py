@@ -11,17 +11,17 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.measuring import measure, peak_gb, run_cases
 from benchmarks.service import until_forecast, update, wait_until_idle
-from wq_pipeline.basin import Basin
 from wq_pipeline.simulation.basin import write_simulated_basin
-from wq_pipeline.steps.tracing_traces import TRACE
+from wq_pipeline.steps.running import build
 from wq_pipeline_tests.daemon import serving, wait_for
-from wq_pipeline_tests.support import WQ, build, land, query, write_settings
+from wq_pipeline_tests.support import WQ, land, query, write_settings
 
 SEED, DAYS = 41, 120
 
@@ -41,16 +41,8 @@ def command(feature: str, *arguments: object) -> None:
     show(feature, "command", time.perf_counter() - started, most)
 
 
-def _build(folder: Path, until: str | None, *models: str) -> None:
-    build(folder, until=until, models=models)
-
-
-def _trace(folder: Path) -> None:
-    TRACE.run(Basin(folder))
-
-
-def python(feature: str, *call: object) -> None:
-    cost = measure(*call)
+def python(feature: str, folder: Path, work: Callable[..., object] = build, **selection: object) -> None:
+    cost = measure(partial(work, folder, **selection))
     show(feature, "Python", cost.seconds, cost.peak_gb)
 
 
@@ -112,19 +104,19 @@ def every_feature(days: int) -> None:
         command("check", "check", folder)
         for feature, table in (("files to series_4h", "series_4h"), ("DEM to adjacency", "adjacency")):
             command(feature, "run", folder, "--until", table)
-            python(feature, _build, twin, table)
+            python(feature, twin, until=table)
         command("detect incidents", "run", folder, "--until", "incidents")
-        python("detect incidents", _build, twin, "incidents")
-        python("trace every incident", _trace, twin)
+        python("detect incidents", twin, until="incidents")
         command("trace every incident", "run", folder, "--until", "sources")
+        python("trace every incident", twin, until="sources")
         command("train river at 1d", "run", folder, "--until", "backtest", "--models", "river")
-        python("train river at 1d", _build, twin, "backtest", "river")
+        python("train river at 1d", twin, until="backtest", models=["river"])
         command("forecast, warnings, page", "run", folder)
-        python("forecast, warnings, page", _build, twin, None)
+        python("forecast, warnings, page", twin)
         command("a run with nothing new", "run", folder)
 
         land(twin, "water_quality/latest.csv", _next_export(twin))
-        python("a new file to its forecast", update, twin)
+        python("a new file to its forecast", twin, update)
         window = ("--from", spill.start.date(), "--to", spill.start.date() + timedelta(days=2))
         command("trace a window", "trace", folder, "--variable", spill.variable, *window)
         command("spill", "spill", folder, "--variable", "tp", "--mass-kg", 100, "--station", spill.station)

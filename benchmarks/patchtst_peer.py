@@ -19,7 +19,7 @@ from wq_pipeline.forecasting.horizons import Horizon
 from wq_pipeline.forecasting.models.patchtst import PatchTst
 from wq_pipeline.forecasting.panel import Panel
 from wq_pipeline.forecasting.split import Split
-from wq_pipeline.steps.panels import Snapshot, split_of
+from wq_pipeline.steps.forecasting.panels import Snapshot, split_of
 
 
 def peer_forecasts(panel: Panel, split: Split, issues: np.ndarray, ours: PatchTst, steps: int) -> np.ndarray:

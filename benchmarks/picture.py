@@ -13,7 +13,8 @@ from playwright.sync_api import sync_playwright
 
 from wq_pipeline.basin import Basin
 from wq_pipeline.simulation.basin import write_simulated_basin
-from wq_pipeline_tests.support import REPOSITORY, build
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import REPOSITORY
 
 WIDTH = 1240
 
@@ -27,8 +28,8 @@ def draw(folder: Path) -> None:
     now = morning.tz_localize(Basin(folder).settings.zone).to_pydatetime()
     clock = mock.Mock(wraps=type(now), now=lambda _: now)
     with (
-        mock.patch("wq_pipeline.steps.episodes.datetime", clock),
-        mock.patch("wq_pipeline.steps.morning.datetime", clock),
+        mock.patch("wq_pipeline.steps.duty.episodes.datetime", clock),
+        mock.patch("wq_pipeline.steps.duty.morning.datetime", clock),
     ):
         build(folder, models=["persistence", "river"], horizons=["3d"])
     with sync_playwright() as playwright:

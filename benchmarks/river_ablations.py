@@ -20,7 +20,7 @@ from wq_pipeline.forecasting.horizons import DAY, Horizon
 from wq_pipeline.forecasting.panel import Panel
 from wq_pipeline.forecasting.split import Split
 from wq_pipeline.forecasting.training import evaluate
-from wq_pipeline.steps.panels import Snapshot
+from wq_pipeline.steps.forecasting.panels import Snapshot
 
 
 def errors(panel: Panel, split: Split, seed: int = 0, **options: Any) -> pd.DataFrame:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from wq_pipeline.basin import Basin
-from wq_pipeline.lake.catalog import refresh_catalog
 from wq_pipeline.steps.plan import plan
+from wq_pipeline.steps.running import Direct
 from wq_pipeline_tests.daemon import wait_for
 from wq_pipeline_tests.support import land, query
 
@@ -38,6 +38,4 @@ def update(folder: Path) -> None:
     """The steps of the sensor's run, without Dagster."""
     basin = Basin(folder)
     todo = plan(basin)
-    for step in todo.refresh + todo.publish:
-        step.update(basin)
-    refresh_catalog(basin.lake)
+    Direct(basin).build("update", todo.refresh + todo.publish)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from wq_pipeline.errors import WqError
 from wq_pipeline.lake.store import Lake
 from wq_pipeline.settings import load_settings
 
@@ -16,5 +17,9 @@ class Basin:
         self.settle_s = settle_s
         self.settings = load_settings(Path(folder) / "basin.yaml")
         self.folder = Path(folder).resolve()
+        if "?" in str(self.folder):  # DuckDB and SQLite take what follows it for options
+            raise WqError(
+                f"The path {self.folder} holds a '?', which its databases cannot. Rename that folder."
+            )
         self.landing = self.folder / "landing"
         self.lake = Lake(self.folder)

@@ -31,13 +31,19 @@ def ranks(column: pa.ChunkedArray, renamed: Mapping[str, str] | None = None) -> 
     return positions(texts, names)[whole.indices.fill_null(len(texts) - 1).to_numpy()], names
 
 
-def positions(texts: Iterable[str], among: Sequence[str]) -> np.ndarray:
-    position = {text: number for number, text in enumerate(among)}
-    return np.array([position[text] for text in texts], np.int32)
+def positions(names: Iterable[str], among: Iterable[str]) -> np.ndarray:
+    """Where each name stands in `among`, or -1."""
+    position = {name: index for index, name in enumerate(among)}
+    return np.array([position.get(name, -1) for name in names], np.int32)
+
+
+def codes(column: pa.ChunkedArray, names: Sequence[str]) -> np.ndarray:
+    """Each row's position in `names`, or -1."""
+    return pc.index_in(column, pa.array(names, pa.string())).fill_null(-1).to_numpy()
 
 
 def epoch_s(times: pa.ChunkedArray) -> np.ndarray:
-    return times.cast(pa.int64()).to_numpy() // 10**6
+    return times.cast(pa.timestamp("us", "UTC"), safe=False).cast(pa.int64()).to_numpy() // 10**6
 
 
 def timestamps(seconds: np.ndarray) -> pa.Array:

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 
 def literal(text: str) -> str:
@@ -41,3 +43,13 @@ def database(spill: Path | None = None, file: Path | str = ":memory:") -> Iterat
     finally:
         with suppress(duckdb.Error), engine.cursor() as other:
             other.execute(f"detach database if exists {name}")
+
+
+def select(
+    query: str, parameters: dict[str, Any] | None = None, spill: Path | None = None, **tables: Any
+) -> pa.Table:
+    """`tables` are Arrow tables, or datasets where they may not fit in memory."""
+    with database(spill) as connection:
+        for name, table in tables.items():
+            connection.register(name, table)
+        return connection.sql(query, params=parameters).to_arrow_table()

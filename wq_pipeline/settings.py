@@ -273,6 +273,15 @@ class Settings(Section):
         custom = {name: Variable(name, v.unit, name, v.min, v.max) for name, v in self.variables.items()}
         return BUILT_IN | custom
 
+    @property
+    def possible_targets(self) -> list[str]:
+        """`targets`, or else every variable of the water."""
+        return self.targets or [name for name, variable in self.all_variables.items() if not variable.weather]
+
+    def local_time(self, moment: datetime | None) -> str:
+        """As commands and the UI show it."""
+        return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M}" if moment else ""
+
     def localised(self, moment: datetime) -> datetime:
         return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
 

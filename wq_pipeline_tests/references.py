@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import pandas as pd
 
-from wq_pipeline_tests.support import SHARED, build, land, query, write_settings
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import SHARED, land, query, write_settings
 
 RHINE = SHARED / "data/rhine"
 

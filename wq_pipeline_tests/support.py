@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import duckdb
@@ -12,10 +11,6 @@ import pandas as pd
 import yaml
 
 from wq_pipeline.basin import Basin
-from wq_pipeline.lake.catalog import refresh_catalog
-from wq_pipeline.steps.plan import plan
-from wq_pipeline.steps.tracing_traces import TRACE
-from wq_pipeline.steps.training import train_partition
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"
@@ -29,20 +24,6 @@ def wq(*arguments, **options):
     )
     assert "Traceback" not in result.stderr, result.stderr
     return result
-
-
-def build(folder, **selection):
-    """What `wq run` does, without Dagster, which is several times quicker. Returns the steps that did work."""
-    basin = Basin(folder)
-    built = [step.name for step in plan(basin, **selection).refresh if step.update(basin)]
-    if plan(basin, **selection).trace:
-        TRACE.run(basin)
-    for partition in plan(basin, **selection).train:
-        if train_partition(basin, partition, lambda: nullcontext("cpu")):
-            built.append(str(partition))
-    built += [step.name for step in plan(basin, **selection).publish if step.update(basin)]
-    refresh_catalog(basin.lake)
-    return built
 
 
 def query(folder, sql):

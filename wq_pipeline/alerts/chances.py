@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from wq_pipeline.alerts.frames import select
+from wq_pipeline.engine import select
 
 RECORD = timedelta(days=90)  # of a station's past, which tempers the forecast
 
@@ -69,7 +69,6 @@ def shortest_horizons(forecast: pa.Table) -> pa.Table:
         from (select *, max(valid_at) over (partition by horizon, issued_at) as reach from forecast)
         qualify row_number() over (partition by station, variable, issued_at, valid_at order by reach) = 1
         """,
-        {},
         forecast=forecast,
     )
 
@@ -83,7 +82,6 @@ def chances(forecast: pa.Table, series: Any, limits: pa.Table) -> pa.Table:
         from chances
         order by issued_at, station, variable, side, valid_at
         """,
-        {},
         forecast=shortest_horizons(forecast),
         issues=select(_ISSUES, {"test_from": None}, forecast=forecast, series=series, limits=limits),
     )

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from wq_pipeline.alerts.frames import select
+from wq_pipeline.engine import select
 from wq_pipeline.settings import Warnings
 
 HOUR = 3_600_000_000

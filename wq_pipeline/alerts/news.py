@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from wq_pipeline.alerts.episodes import SEVERITIES
-
-Record = dict[str, Any]  # a row of a table
+from wq_pipeline.rows import Row
 
 _WORTH_A_MESSAGE = ("pulse", "unconfirmed", "opened")  # of the kinds of incident: not faults, and not runoff
 
@@ -21,9 +19,9 @@ class News:
     due_at: datetime
     covers_from: datetime
     covers_until: datetime
-    about: Record
+    about: Row
 
-    def is_told_by(self, message: Record, clear_after: timedelta) -> bool:
+    def is_told_by(self, message: Row, clear_after: timedelta) -> bool:
         """A severe reading is news after an ordinary alarm, but an ordinary alarm is none after a severe one."""
         kinds = ("alarm", "severe") if self.kind == "alarm" else (self.kind,)
         if message["subject"] != self.subject or message["kind"] not in kinds:
@@ -34,7 +32,7 @@ class News:
         )
 
 
-def _episode_news(episodes: Iterable[Record], now: datetime) -> Iterator[News]:
+def _episode_news(episodes: Iterable[Row], now: datetime) -> Iterator[News]:
     """One for each episode that came due, and one more if it turned severe later. The severe one comes first."""
     for row in episodes:
         subject = "/".join(filter(None, (row["station"], row["variable"], row["side"])))
@@ -46,12 +44,12 @@ def _episode_news(episodes: Iterable[Record], now: datetime) -> Iterator[News]:
             yield News("alarm", subject, row["due_at"], row["started_at"], row["last_at"], row)
 
 
-def needs_attention(incident: Record) -> bool:
+def needs_attention(incident: Row) -> bool:
     """The operator's verdict, where there is one, counts over what the incident looks like."""
     return incident["verdict"] == "real" if incident["verdict"] else incident["kind"] in _WORTH_A_MESSAGE
 
 
-def all_news(episodes: Iterable[Record], incidents: Iterable[Record], now: datetime) -> Iterator[News]:
+def all_news(episodes: Iterable[Row], incidents: Iterable[Row], now: datetime) -> Iterator[News]:
     """An incident that only one station has seen says no more than that station's episode, so it is none yet."""
     yield from _episode_news(episodes, now)
     for row in filter(needs_attention, incidents):
@@ -60,7 +58,7 @@ def all_news(episodes: Iterable[Record], incidents: Iterable[Record], now: datet
             yield News("incident", row["incident"], due_at, row["start_time"], row["end_time"], row)
 
 
-def worst_first(episodes: Iterable[Record]) -> list[Record]:
+def worst_first(episodes: Iterable[Row]) -> list[Row]:
     """By severity, then the newest."""
     return sorted(
         episodes,

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from wq_pipeline.alerts.episodes import HOUR, USUAL, Episode
-from wq_pipeline.alerts.frames import select
+from wq_pipeline.engine import select
 
 
 @dataclass
@@ -27,7 +27,6 @@ def follow_silences(
     """
     lists = select(
         "select station, list_sort(list(distinct epoch_us(time))) as times from readings group by station",
-        {},
         readings=readings,
     )
     times = {

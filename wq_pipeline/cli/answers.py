@@ -1,7 +1,6 @@
-"""What the commands of source tracing share: their options, a quick refresh, and printed tables."""
+"""What the commands of source tracing share: their options, their ending and printed tables."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,19 +17,9 @@ Size = Annotated[float | None, typer.Option(help="Of microplastics, in µm.")]
 TIME_HELP = "2021-08-09 08:00, in the basin's zone unless it has an offset."
 
 
-def refresh(basin: "Basin", *tables: str) -> None:
-    """Directly, since an answer is wanted now and Dagster takes longer to start than these steps to run."""
-    from wq_pipeline.steps.graph import STEPS, needed_for
-
-    wanted = set().union(*map(needed_for, tables))
-    for step in STEPS:
-        if step.job == "refresh" and wanted.intersection(step.tables):
-            step.run(basin)
-
-
 def finish(basin: "Basin") -> None:
-    from wq_pipeline.steps.parsing import rejections
-    from wq_pipeline.steps.tracing_places import unplaced
+    from wq_pipeline.steps.ingest.parsing import rejections
+    from wq_pipeline.steps.tracing.places import unplaced
 
     if problems := rejections(basin) + unplaced(basin):
         print("Rejected, and not used:", *problems, sep="\n  ")
@@ -39,10 +28,6 @@ def finish(basin: "Basin") -> None:
 
 def rows_of(basin: "Basin", table: str, incident: str) -> list[dict[str, Any]]:
     return basin.lake.read(table, [incident]).to_pylist()
-
-
-def local(basin: "Basin", moment: datetime | None) -> str:
-    return f"{moment.astimezone(basin.settings.zone):%Y-%m-%d %H:%M}" if moment else ""
 
 
 def print_arrivals(basin: "Basin", incident: str, otherwise: str = "") -> None:
@@ -54,7 +39,7 @@ def print_arrivals(basin: "Basin", incident: str, otherwise: str = "") -> None:
                 row["source"],
                 row["place"] + " (intake)" * row["is_intake"],
                 row["km"],
-                *(local(basin, row[name]) for name in times),
+                *(basin.settings.local_time(row[name]) for name in times),
                 row["peak_value"],
                 row["caution"],
             )

@@ -1,6 +1,6 @@
 """Starting, running and watching a basin."""
 
-from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,7 +16,6 @@ from wq_pipeline.cli.app import (
     open_basin,
     show_progress,
 )
-from wq_pipeline.cli.tracing import trace_demo
 
 _STATUS_LINES = 4  # of each kind, so that it fits a screen
 
@@ -34,14 +33,26 @@ def demo(
     init_demo(folder, microplastics)
     print(f"{folder} holds a simulated basin: no value in it was measured.")
     if microplastics:
-        trace_demo(folder, partial(run, folder))
-    else:
-        run(folder)
+        _trace_microplastics(folder)
+    run(folder)
+
+
+def _trace_microplastics(folder: Path) -> None:
+    """Train, trace the demo's last three months, and set the truth beside the answer."""
+    from wq_pipeline.cli.tracing import Method, trace
+    from wq_pipeline.lake.files import read_json
+
+    truth = read_json(folder / "simulated_truth.json")
+    run(folder, until="pathways")
+    trace(folder, "microplastics", truth["window"][0], truth["window"][1], method=Method.st_gcn)
+    print("The simulated sources:")
+    for source in truth["sources"]:
+        print(f"  {source['km_upstream']:.1f} km above {source['station']}")
 
 
 @app.command()
 def init(folder: Folder) -> None:
-    """Start a basin: a commented basin.yaml and an empty landing/."""
+    """Start a basin folder. It gets a commented basin.yaml and an empty landing/."""
     from wq_pipeline.steps.starting import init_basin
 
     init_basin(folder)
@@ -62,7 +73,7 @@ def run(
     """Bring up to date whatever is out of date. Exits 3 if files were rejected."""
     from wq_pipeline.lake.catalog import refresh_catalog
     from wq_pipeline.settings import horizon_name, model_name
-    from wq_pipeline.steps.parsing import rejections
+    from wq_pipeline.steps.ingest.parsing import rejections
     from wq_pipeline.steps.plan import Plan, plan
 
     basin = open_basin(folder)
@@ -77,10 +88,10 @@ def run(
         if todo.is_empty:
             print("Everything is up to date.")
         else:
-            from wq_pipeline.orchestration.running import carry_out
+            from wq_pipeline.orchestration.running import run_jobs
 
             show_progress()
-            carry_out(basin, replan)
+            run_jobs(basin, replan)
         if not until:
             print(f"Report: {folder / 'reports' / 'index.html'}")
     finally:
@@ -111,8 +122,8 @@ def status(folder: Folder = DEFAULT_FOLDER) -> None:
 def forget(
     folder: Folder, path: Annotated[str, typer.Argument(help="As the `files` table gives it.")]
 ) -> None:
-    """Take a file that has left landing/ out of the lake, with every reading that it gave."""
-    from wq_pipeline.steps.archiving import forget as forget_file
+    """Take a file's readings out of the lake. The file must have left landing/."""
+    from wq_pipeline.steps.ingest.archiving import forget as forget_file
 
     versions = forget_file(open_basin(folder), path)
     print(f"Forgot {versions} versions of {path}. Its readings go with the next run.")

@@ -12,7 +12,7 @@ def check(folder: Folder = DEFAULT_FOLDER) -> None:
     """Say what each landed file would give, and write nothing. Exits as `wq run` would."""
     import yaml
 
-    from wq_pipeline.steps.checking import Checker
+    from wq_pipeline.steps.ingest.checking import Checker
     from wq_pipeline.steps.landing import is_basin_file
 
     findings = Checker(open_basin(folder)).findings()

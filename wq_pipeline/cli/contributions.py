@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from wq_pipeline.cli.answers import finish, print_table, refresh
+from wq_pipeline.cli.answers import finish, print_table
 from wq_pipeline.cli.app import Folder, app, open_basin
 from wq_pipeline.errors import WqError, did_you_mean
 
@@ -18,8 +18,9 @@ def contributions(
     cut: Annotated[str | None, typer.Option(metavar="SOURCE", help="Show the effect of cutting it.")] = None,
     by: Annotated[float, typer.Option(min=0, max=1, help="The share that is cut.")] = 0.5,
 ) -> None:
-    """Which sub-catchment the steady load at each station comes from."""
-    from wq_pipeline.steps.tracing_incidents import traceable
+    """Apportion steady loads among the sub-catchments."""
+    from wq_pipeline.steps.running import refresh
+    from wq_pipeline.steps.tracing.incidents import traceable
 
     basin = open_basin(folder)
     traceable(basin, variable)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from wq_pipeline.cli.answers import local, print_table
+from wq_pipeline.cli.answers import print_table
 from wq_pipeline.cli.app import DEFAULT_FOLDER, Folder, app, open_basin
 
 
@@ -19,7 +19,7 @@ def incidents(
         [
             (
                 r["incident"],
-                local(basin, r["rise_start"] or r["start_time"]),
+                basin.settings.local_time(r["rise_start"] or r["start_time"]),
                 r["station"],
                 r["peak_value"],
                 r["kind"],
@@ -40,8 +40,8 @@ def verdict(
     station: Annotated[str, typer.Option(help="Whose instrument, where no rise was detected.")] = "",
 ) -> None:
     """Say what an incident was. "instrument" keeps its readings out of training."""
-    from wq_pipeline.steps.tracing_incidents import give_verdict, incident_named
-    from wq_pipeline.steps.tracing_traces import trace_incident
+    from wq_pipeline.steps.tracing.incidents import give_verdict, incident_named
+    from wq_pipeline.steps.tracing.traces import trace_incident
 
     basin = open_basin(folder)
     was_excluded = incident_named(basin, incident)["verdict"] == "instrument"
@@ -50,7 +50,7 @@ def verdict(
     trace_incident(basin, row)
     print(f"{incident}: {row['verdict'] or 'no verdict'}.")
     if row["verdict"] == "instrument":
-        period = " to ".join(local(basin, row[name]) for name in ("rise_start", "rise_end"))
+        period = " to ".join(basin.settings.local_time(row[name]) for name in ("rise_start", "rise_end"))
         print(f"{row['variable']} at {row['station']}, {period}, is left out of the next training.")
     elif was_excluded:
         print("It is no longer an instrument fault, so its readings return to the next training.")

@@ -21,7 +21,7 @@ def list_versions(folder: Folder = DEFAULT_FOLDER) -> None:
         served = [champion["variable"] for champion in champions if champion["version"] == record["version"]]
         states = [state.replace("_", " ") for state in ("in_use", "pinned", "withdrawn") if record[state]]
         print(
-            f"{record['version']:<28}{record['data_until'].astimezone(basin.settings.zone):%Y-%m-%d %H:%M}  "
+            f"{record['version']:<28}{basin.settings.local_time(record['data_until'])}  "
             f"{', '.join(f'{target} {ratio:.2f}' for target, ratio in scores):<35}",
             "; ".join(states + [f"champion of {', '.join(served)}"] * bool(served)),
         )
@@ -30,7 +30,7 @@ def list_versions(folder: Folder = DEFAULT_FOLDER) -> None:
 @commands.command()
 def pin(folder: Folder, version: str) -> None:
     """Serve this version for its horizon, whatever is trained later."""
-    from wq_pipeline.steps import versions
+    from wq_pipeline.steps.forecasting import versions
 
     versions.pin(open_basin(folder), version)
     print(f"Pinned {version}. {_TAKES_EFFECT}")
@@ -40,7 +40,7 @@ def pin(folder: Folder, version: str) -> None:
 def unpin(folder: Folder, horizon: str) -> None:
     """Let validation choose this horizon's champions again."""
     from wq_pipeline.settings import horizon_name
-    from wq_pipeline.steps import versions
+    from wq_pipeline.steps.forecasting import versions
 
     versions.unpin(open_basin(folder), horizon_name(horizon))
     print(f"Unpinned {horizon}. {_TAKES_EFFECT}")
@@ -50,7 +50,7 @@ def unpin(folder: Folder, horizon: str) -> None:
 def rollback(folder: Folder, model: str, horizon: str) -> None:
     """Withdraw the version in use, and use the one before it until new data is trained on."""
     from wq_pipeline.settings import horizon_name, model_name
-    from wq_pipeline.steps import versions
+    from wq_pipeline.steps.forecasting import versions
 
     versions.roll_back(open_basin(folder), versions.Partition(model_name(model), horizon_name(horizon)))
     print(f"Rolled {model} {horizon} back. {_TAKES_EFFECT}")

@@ -16,9 +16,9 @@ def report(
         typer.Option(metavar="YYYY-MM", help="Left out, the last month that the readings complete."),
     ] = None,
 ) -> None:
-    """Write a month's printable report and its workbook, and keep them in reports/monthly/."""
-    from wq_pipeline.steps.monthly import write_monthly
-    from wq_pipeline.steps.morning import MORNING
+    """Write a month's report and workbook. They are kept in reports/monthly/."""
+    from wq_pipeline.steps.duty.monthly import write_monthly
+    from wq_pipeline.steps.duty.morning import MORNING
 
     basin = open_basin(folder)
     for path in write_monthly(basin, month):
@@ -28,7 +28,7 @@ def report(
 
 @app.command()
 def notify(folder: Folder = DEFAULT_FOLDER) -> None:
-    """Send a test message to each address of `notify` in basin.yaml."""
+    """Send a test message to each address of `notify`."""
     from wq_pipeline.alerts.delivery import receivers
     from wq_pipeline.reports.notices import titled
     from wq_pipeline.reports.words import Words

@@ -18,7 +18,7 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
     cluster: Annotated[bool, typer.Option("--cluster", help="Send every step to a `wq worker`.")] = False,
 ) -> None:
-    """Serve the Dagster UI on loopback, with each basin's sensors and schedules on."""
+    """Serve the Dagster UI on loopback. Each basin's sensors and schedules are on."""
     basins = [open_basin(folder) for folder in folders or [DEFAULT_FOLDER]]
     from wq_pipeline.orchestration.ui import serve
 

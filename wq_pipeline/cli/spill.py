@@ -12,10 +12,8 @@ from wq_pipeline.cli.answers import (
     Size,
     Variable,
     finish,
-    local,
     print_arrivals,
     print_table,
-    refresh,
     rows_of,
 )
 from wq_pipeline.cli.app import DEFAULT_FOLDER, Folder, app, open_basin
@@ -46,10 +44,11 @@ def spill(
     polymer: Polymer = None,
     size_um: Size = None,
 ) -> None:
-    """When a traced release, or a what-if one, arrives at each station and intake below it."""
-    from wq_pipeline.steps import tracing_spill as step
-    from wq_pipeline.steps.tracing_incidents import incident_named, moment_of, traceable
-    from wq_pipeline.steps.tracing_traces import trace_incident
+    """Say when a release arrives downstream. It is a traced one, or a what-if."""
+    from wq_pipeline.steps.running import refresh
+    from wq_pipeline.steps.tracing import spill as step
+    from wq_pipeline.steps.tracing.incidents import incident_named, moment_of, traceable
+    from wq_pipeline.steps.tracing.traces import trace_incident
     from wq_pipeline.tracing.particles import particle_of
 
     basin = open_basin(folder)
@@ -77,9 +76,8 @@ def spill(
         spot = step.spot_of(basin, lon, lat, station, km_upstream, outfall)
         origins = step.what_if(basin, variable, spot, began, amount, duration_h, loss_per_day, particle)
         incident = step.HYPOTHETICAL
-        print(
-            f"A what-if release at {local(basin, began)}. Discharge is from: {', '.join(origins) or 'nothing'}."
-        )
+        print(f"A what-if release at {basin.settings.local_time(began)}.")
+        print(f"Discharge is from: {', '.join(origins) or 'nothing'}.")
     print_arrivals(basin, incident, otherwise="No station or intake lies below it.")
     print_table(
         ("source", "to", "by way of", "delivered", "settled", "lost"),

@@ -31,11 +31,11 @@ def study(
 
     basin = open_basin(folder)
     chosen = listed(models, model_name), listed(horizons, horizon_name), listed(targets, str.strip)
-    from wq_pipeline.orchestration.resources import GpuResource
-    from wq_pipeline.steps.study import REPORT, run_study
+    from wq_pipeline.steps.devices import claim_device
+    from wq_pipeline.steps.forecasting.study import REPORT, run_study
     from wq_pipeline.study.design import Design
 
-    claims = run_study(basin, Design(*chosen, seeds, restarts, paper_recipe), GpuResource().claim, _say)
+    claims = run_study(basin, Design(*chosen, seeds, restarts, paper_recipe), claim_device, _say)
     for claim in claims.drop_duplicates(["variable", "claim"]).itertuples():
         print(f"{claim.variable}: {claim.claim}: {claim.claim_verdict}")
     print(f"Tables: {folder / 'study'}\nReport: {folder / REPORT}")
@@ -54,8 +54,8 @@ def tune(
 ) -> None:
     """Search for a model's best options. Training uses them from then on. Run it again to search further."""
     from wq_pipeline.settings import horizon_name, model_name
-    from wq_pipeline.steps.tuned import tuned_path
-    from wq_pipeline.steps.versions import Partition
+    from wq_pipeline.steps.forecasting.tuned import tuned_path
+    from wq_pipeline.steps.forecasting.versions import Partition
 
     basin = open_basin(folder)
     for horizon in listed(horizons, horizon_name) or basin.settings.horizons:
@@ -64,7 +64,7 @@ def tune(
             tuned_path(basin, partition).unlink(missing_ok=True)
             print(f"{partition} has no tuned options now.")
         else:
-            from wq_pipeline.orchestration.resources import GpuResource
-            from wq_pipeline.steps.tuning import tune_partition
+            from wq_pipeline.steps.devices import claim_device
+            from wq_pipeline.steps.forecasting.tuning import tune_partition
 
-            print(tune_partition(basin, partition, minutes, folds, GpuResource().claim, _say))
+            print(tune_partition(basin, partition, minutes, folds, claim_device, _say))

@@ -1,24 +1,11 @@
 """`wq trace`: where a rise came from."""
 
-from collections.abc import Callable
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wq_pipeline.cli.answers import (
-    TIME_HELP,
-    Polymer,
-    Size,
-    Variable,
-    cell,
-    finish,
-    local,
-    print_arrivals,
-    refresh,
-    rows_of,
-)
+from wq_pipeline.cli.answers import TIME_HELP, Polymer, Size, Variable, cell, finish, print_arrivals, rows_of
 from wq_pipeline.cli.app import DEFAULT_FOLDER, Folder, app, open_basin
 from wq_pipeline.errors import WqError
 
@@ -45,8 +32,9 @@ def trace(
     size_um: Size = None,
 ) -> None:
     """Find where a rise came from. Needs no trained forecaster."""
-    from wq_pipeline.steps import tracing_incidents as step
-    from wq_pipeline.steps.tracing_traces import page_of, trace_incident
+    from wq_pipeline.steps.running import refresh
+    from wq_pipeline.steps.tracing import incidents as step
+    from wq_pipeline.steps.tracing.traces import page_of, trace_incident
 
     basin = open_basin(folder)
     if incident and not (variable or start or end or polymer or size_um):
@@ -72,27 +60,14 @@ def trace(
     finish(basin)
 
 
-def trace_demo(folder: Path, run: Callable[..., None]) -> None:
-    """Of the microplastics demo: train, trace its last three months, and set the truth beside the answer."""
-    from wq_pipeline.lake.files import read_json
-
-    truth = read_json(folder / "simulated_truth.json")
-    run(until="pathways")
-    trace(folder, "microplastics", truth["window"][0], truth["window"][1], method=Method.st_gcn)
-    print("The simulated sources:")
-    for source in truth["sources"]:
-        print(f"  {source['km_upstream']:.1f} km above {source['station']}")
-    run()
-
-
 def _train_if_needed(basin: "Basin") -> None:
-    from wq_pipeline.steps.st_gcn import has_network, train_network
+    from wq_pipeline.steps.tracing.st_gcn import has_network, train_network
 
     if not has_network(basin, "fingerprint"):
-        from wq_pipeline.orchestration.resources import GpuResource
+        from wq_pipeline.steps.devices import claim_device
 
         print("Training the ST-GCN on this river first. That takes about a minute, once.", flush=True)
-        train_network(basin, GpuResource().claim)
+        train_network(basin, claim_device)
 
 
 def _print_sources(basin: "Basin", incident: str) -> None:
@@ -100,7 +75,7 @@ def _print_sources(basin: "Basin", incident: str) -> None:
         lines = [
             f"Source {row['source']}, probability {row['probability']:.2f}: {_place(row, '')}, on {row['branch']}",
             f"90 %: {row['km_low']:.1f} to {row['km_high']:.1f} km",
-            f"{cell(row['amount'])} {row['amount_unit']}, from {local(basin, row['start_time'])}",
+            f"{cell(row['amount'])} {row['amount_unit']}, from {basin.settings.local_time(row['start_time'])}",
             f"sample next {_place(row, 'sample_')}",
             *([f"outfalls in the stretch: {', '.join(row['outfalls'])}"] if row["outfalls"] else []),
         ]

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wq_pipeline.columns import positions
 from wq_pipeline.forecasting import calibration
 from wq_pipeline.forecasting.calibration import Widths
 from wq_pipeline.forecasting.horizons import DAY
 from wq_pipeline.forecasting.models.base import MEDIAN, Forecaster
 from wq_pipeline.forecasting.models.persistence import Persistence
-from wq_pipeline.forecasting.panel import Panel, pick, positions
+from wq_pipeline.forecasting.panel import Panel, pick
 from wq_pipeline.variables import Variable
 
 _BATCH_CELLS = 2_000_000

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wq_pipeline.columns import codes, epoch_s, positions
 from wq_pipeline.errors import WqError
 from wq_pipeline.forecasting.graph import Edge, contract
 from wq_pipeline.forecasting.horizons import DAY, LONGEST_REACH, STEP_SECONDS
@@ -221,12 +222,6 @@ def latest_index(present: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(present, index, np.int32(-1)), axis=0)
 
 
-def positions(names: Iterable[str], among: Iterable[str]) -> np.ndarray:
-    """Where each name stands in `among`, or -1."""
-    position = {name: index for index, name in enumerate(among)}
-    return np.array([position.get(name, -1) for name in names], np.int64)
-
-
 def pick(array: np.ndarray, stations: np.ndarray, variables: np.ndarray, empty: float) -> np.ndarray:
     """`array[..., stations, variables]`, with `empty` wherever a position is -1."""
     picked = array.take(stations, axis=-2).take(variables, axis=-1)
@@ -253,7 +248,7 @@ def build_panel(
     stations = sorted(_distinct(series["station"]))
     names = [*targets, *sorted((_distinct(series["variable"]) & set(variables)) - set(targets))]
     station, variable = codes(series["station"], stations), codes(series["variable"], names)
-    time, value = seconds(series["time"]), series["value"].cast(pa.float64()).to_numpy()
+    time, value = epoch_s(series["time"]), series["value"].cast(pa.float64()).to_numpy()
     usable = (variable >= 0) & np.isfinite(value)
     observed = codes(series["fill"], ["observed"]) == 0
     reading = usable & observed & (variable < len(targets))
@@ -280,7 +275,7 @@ def build_panel(
     values, is_observed, delay = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, np.uint16)
     values.put(cell, value[usable])
     is_observed.put(cell, observed[usable])
-    waited = -((time - seconds(series["known_at"]))[usable] // STEP_SECONDS)
+    waited = -((time - epoch_s(series["known_at"]))[usable] // STEP_SECONDS)
     delay.put(cell, waited.clip(0, np.iinfo(delay.dtype).max).astype(delay.dtype))
     return Panel(
         times=times,
@@ -303,7 +298,7 @@ def _outlook(rows: pa.Table) -> Outlook:
     return Outlook.of(
         {names: index for index, names in enumerate(product(stations, variables))},
         codes(rows["station"], stations) * len(variables) + codes(rows["variable"], variables),
-        seconds(rows["time"]),
+        epoch_s(rows["time"]),
         -(-rows["issued_at"].cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy() // 1_000_000),
         rows["value"].to_numpy(),
     )
@@ -320,12 +315,3 @@ def _time_axis(reported: np.ndarray) -> np.ndarray:
 
 def _distinct(column: pa.ChunkedArray) -> set[str]:
     return set(pc.unique(column).to_pylist())
-
-
-def codes(column: pa.ChunkedArray, names: Sequence[str]) -> np.ndarray:
-    """Each row's position in `names`, or -1."""
-    return pc.index_in(column, pa.array(names, pa.string())).fill_null(-1).to_numpy()
-
-
-def seconds(column: pa.ChunkedArray) -> np.ndarray:
-    return column.cast(pa.timestamp("s", "UTC"), safe=False).cast(pa.int64()).to_numpy()

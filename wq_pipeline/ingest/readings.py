@@ -45,6 +45,7 @@ class Parsed:
     periods: list[dict[str, Any]] = field(default_factory=list)  # that the file replaces
     rows: int = 0
     skipped_rows: int = 0
+    timed: bool = False  # whether it has times of day
     notes: list[str] = field(default_factory=list)
     read: dict[str, str] = field(default_factory=dict)  # each variable, by its name in the file
     not_read: list[str] = field(default_factory=list)
@@ -64,13 +65,20 @@ class ReadingsReader:
     """Reads one file. `origin` is the folder it landed in: water_quality, weather or weather_forecast."""
 
     def __init__(
-        self, origin: str, source: Source, timezone: str, variables: dict[str, Variable], arrived_at: datetime
+        self,
+        origin: str,
+        source: Source,
+        timezone: str,
+        variables: dict[str, Variable],
+        arrived_at: datetime,
+        timed_feed: bool = False,
     ) -> None:
         self._origin = origin
         self._source = source
         self._zone = source.timezone or timezone
         self._variables = variables
         self._arrived_at = arrived_at
+        self._timed_feed = timed_feed
         self._headers = Headers(variables, source.columns)
         self._parsed = Parsed()
 
@@ -141,6 +149,7 @@ class ReadingsReader:
             }
             self._parsed.readings.append(pa.table(columns))
         self._parsed.rows += len(sheet.lines)
+        self._parsed.timed |= not times.daily.all()
         if self._source.replaces_period:
             dated = least_reason != Reason.WRONG_DATE
             spanned = pd.Series(times.epoch_s[dated]).groupby(stations.codes[dated]).agg(["min", "max"])
@@ -277,7 +286,10 @@ class ReadingsReader:
             found := re.fullmatch(r"(utc|gmt)(?:([+-]\d\d?)(?::00)?)?", folded(in_header or ""))
         ):
             zone = f"Etc/GMT{-int(found[2] or 0):+}"
-        return read_times(sheet, column, series, self._source, zone, self._arrived_at.date(), weather=weather)
+        today = self._arrived_at.date()
+        return read_times(
+            sheet, column, series, self._source, zone, today, weather=weather, timed_feed=self._timed_feed
+        )
 
     def _issue_times(self, sheet: Sheet, series: np.ndarray) -> np.ndarray | None:
         if self._origin != "weather_forecast":

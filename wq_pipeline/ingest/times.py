@@ -113,9 +113,20 @@ def _offset_s(zone: str | None) -> int | None:
 
 
 def read_times(
-    sheet: Sheet, column: Column, series: np.ndarray, source: Source, zone: str, today: date, *, weather: bool
+    sheet: Sheet,
+    column: Column,
+    series: np.ndarray,
+    source: Source,
+    zone: str,
+    today: date,
+    *,
+    weather: bool,
+    timed_feed: bool = False,
 ) -> Times:
-    """`series` numbers the rows of each station, so that the repeated hour of daylight saving is told apart."""
+    """`series` numbers the rows of each station, so that the repeated hour of daylight saving is told apart.
+
+    In a `timed_feed`, whose earlier exports had times of day, a date that stands alone is its midnight.
+    """
     used = np.unique(column.codes)
     column = Column(column.header, np.searchsorted(used, column.codes), [column.texts[code] for code in used])
 
@@ -132,7 +143,8 @@ def read_times(
 
     # A spreadsheet shows a column of dates with 00:00, and writes midnight among times as a bare date.
     at_midnight = weather and len(stamps) > 1 and not any(stamp.seconds for stamp in stamps)
-    daily = at_midnight or all(stamp.seconds is None for stamp in stamps)
+    dates_only = all(stamp.seconds is None for stamp in stamps)
+    daily = at_midnight or (dates_only and not (timed_feed and len(stamps) == 1))
     seconds = [_DAY_S - 1 if daily else stamp.seconds or 0 for stamp in stamps]
     wall = column.each(
         [(day.toordinal() - _EPOCH) * _DAY_S + s for day, s in zip(days, seconds, strict=True)]

@@ -3,7 +3,7 @@
 A month is built again only when what it was made from changes, so a full build and an update are the same code.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -28,10 +28,22 @@ def files_between(parts: dict[str, Part], start: datetime, end: datetime) -> lis
     return [part.path for part in months_between(parts, start, end) if part.path]
 
 
-def each_month(build: Callable[[str], Part], months: Iterable[str]) -> dict[str, Part]:
-    months = list(months)
+def each_part(build: Callable[[str], Part], keys: Iterable[str]) -> dict[str, Part]:
+    keys = list(keys)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return dict(zip(months, pool.map(build, months), strict=True))
+        return dict(zip(keys, pool.map(build, keys), strict=True))
+
+
+def update_parts(lake: Lake, table: str, made_from: Mapping[str, str], build: Callable[[str], Part]) -> int:
+    """Commit a part for each key as the whole table, and return how many had to be built.
+
+    `build` stages one, and is called from several threads.
+    """
+    before = lake.parts(table)
+    built = each_part(build, (k for k in made_from if k not in before or before[k].made_from != made_from[k]))
+    parts = before | built
+    lake.commit(table, {key: replace(parts[key], made_from=wanted) for key, wanted in made_from.items()})
+    return len(built)
 
 
 def update_months(
@@ -41,9 +53,5 @@ def update_months(
     made_from: Callable[[str], Any],
     build: Callable[[str], Part],
 ) -> str:
-    """Commit `months` as the whole table. `build` stages one, and is called from several threads."""
-    before = lake.parts(table)
     wanted = {month: fingerprint(made_from(month)) for month in sorted(months)}
-    built = each_month(build, (m for m in wanted if m not in before or before[m].made_from != wanted[m]))
-    lake.commit(table, {month: replace((before | built)[month], made_from=wanted[month]) for month in wanted})
-    return f"{len(built)} of {len(wanted)} months built"
+    return f"{update_parts(lake, table, wanted, build)} of {len(wanted)} months built"

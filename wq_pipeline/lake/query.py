@@ -5,16 +5,23 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import pyarrow as pa
 
-from wq_pipeline.engine import database, literal
+from wq_pipeline import engine
+from wq_pipeline.engine import literal
 from wq_pipeline.lake.store import Lake, Part
 from wq_pipeline.lake.tables import TABLES
 
 
 def connect(lake: Lake, file: Path | str = ":memory:") -> AbstractContextManager[duckdb.DuckDBPyConnection]:
-    return database(lake.folder / "spill", file)
+    return engine.database(lake.folder / "spill", file)
+
+
+def select(lake: Lake, query: str, parameters: dict[str, Any] | None = None, **tables: Any) -> pa.Table:
+    return engine.select(query, parameters, lake.folder / "spill", **tables)
 
 
 def select_all(lake: Lake, table: str, parts: Iterable[Part] | None = None) -> str:

@@ -17,7 +17,7 @@ TABLES: dict[str, Table] = {
     "parses": Table(
         "One row per archived file of readings: what reading it gave, and under which settings.",
         """path, arrival BIGINT, parse_key, source, rows BIGINT, skipped_rows BIGINT, reason, notes,
-        months VARCHAR[], stations VARCHAR[]""",
+        months VARCHAR[], stations VARCHAR[], timed BOOLEAN""",
     ),
     "files": Table(
         "One row per file of readings, as it last arrived: loaded, or rejected and why.",

@@ -29,7 +29,7 @@ def catalog_resource(scope: Scope) -> dg.ResourceDefinition:
 def step_assets(scope: Scope, step: Step) -> dg.AssetsDefinition:
     @dg.multi_asset(
         name=f"build_{step.name}",
-        specs=[scope.spec(table, step.job) for table in step.tables],
+        specs=[scope.spec(table) for table in step.tables],
         check_specs=[
             dg.AssetCheckSpec(check.name, asset=scope.key(check.table), description=check.description)
             for check in step.checks

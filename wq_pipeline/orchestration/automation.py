@@ -16,9 +16,11 @@ from wq_pipeline.orchestration.history import fail_dead_runs, prune_history
 from wq_pipeline.orchestration.scope import SETTLE_TAG, Scope
 from wq_pipeline.orchestration.training_assets import offer_partitions, partition_key
 from wq_pipeline.settings import Settings, load_settings
+from wq_pipeline.steps.landing import scan
 from wq_pipeline.steps.plan import Plan, plan
 from wq_pipeline.steps.pruning import prune
 
+TICK_S = 5  # Dagster's shortest
 SETTLE_S = 5  # a file that changed this recently may be half-copied
 LONGEST_BURST_S = 60  # after which the files that have settled stop waiting for those that have not
 FIRST_RETRY_S, LONGEST_RETRY_S = 15, 3600
@@ -29,7 +31,7 @@ def landing_sensor(scope: Scope) -> dg.SensorDefinition:
     @dg.sensor(
         name="landing",
         job_name="update",
-        minimum_interval_seconds=5,
+        minimum_interval_seconds=TICK_S,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Brings tables, forecast and report up to date when landing/ or basin.yaml changes. Never trains.",
     )
@@ -38,6 +40,8 @@ def landing_sensor(scope: Scope) -> dg.SensorDefinition:
         try:
             basin = Basin(scope.folder, SETTLE_S)
             offer_partitions(scope, context.instance, basin)
+            if 0 < (left_s := max(scan(basin).still_changing.values(), default=0)) <= TICK_S:
+                time.sleep(left_s)  # which is sooner than the next tick
             todo = plan(basin)
         except WqError as error:
             return dg.SkipReason(str(error))
@@ -63,7 +67,7 @@ def landing_sensor(scope: Scope) -> dg.SensorDefinition:
 
 
 def _wait_for_files(context: dg.SensorEvaluationContext, todo: Plan) -> str | None:
-    if changing := todo.landing.still_changing:
+    if changing := list(todo.landing.still_changing):
         since = float(context.cursor or time.time())
         context.update_cursor(str(since))
         if time.time() - since < LONGEST_BURST_S or not (todo.refresh or todo.publish):

@@ -36,7 +36,7 @@ def build_definitions(
     """Steps run in one process by default: most take less time than a process takes to start."""
     scope = Scope(Path(basin_dir).resolve())
     core = dg.Definitions(
-        assets=[*(step_assets(scope, step) for step in STEPS if step.job in _JOBS), training_assets(scope)],
+        assets=[*(step_assets(scope, step) for step in STEPS), training_assets(scope)],
         jobs=[
             dg.define_asset_job(
                 name, dg.AssetSelection.groups(*groups), description=text, tags=scope.tags(name)

@@ -13,9 +13,9 @@ from wq_pipeline.errors import WqError
 from wq_pipeline.lake.store import Lake
 from wq_pipeline.orchestration.automation import clock_settings
 from wq_pipeline.orchestration.scope import Scope
-from wq_pipeline.steps.episodes import last_reading
-from wq_pipeline.steps.messages import report_failure
-from wq_pipeline.steps.monthly import months_after, write_monthly
+from wq_pipeline.steps.duty.messages import report_failure
+from wq_pipeline.steps.duty.monthly import months_after, write_monthly
+from wq_pipeline.steps.ingest.measured import last_reading
 
 
 class MonthlyConfig(dg.Config):

@@ -12,7 +12,7 @@ from wq_pipeline.basin import Basin
 from wq_pipeline.lake.store import Part
 from wq_pipeline.lake.tables import TABLES
 from wq_pipeline.reports.maps import river_map
-from wq_pipeline.steps.river import load_network
+from wq_pipeline.steps.hydrology.network import load_network
 
 _PREVIEW_ROWS = 8
 
@@ -39,7 +39,7 @@ def table_metadata(basin: Basin, table: str, parts: list[Part] | None = None) ->
 
 def _shown(basin: Basin, value: Any) -> str:
     if isinstance(value, datetime):
-        return f"{value.astimezone(basin.settings.zone):%Y-%m-%d %H:%M}"
+        return basin.settings.local_time(value)
     return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)[:80]
 
 

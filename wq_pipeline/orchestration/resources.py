@@ -4,19 +4,15 @@ Both are locks of the operating system, so a killed run frees them. Dagster's ow
 """
 
 import fcntl
-import math
-import os
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import dagster as dg
-from filelock import FileLock, Timeout
 from pydantic import Field
 
-TRAININGS_AT_ONCE = "WQ_TRAININGS_AT_ONCE"  # `wq worker` sets it to its concurrency
+from wq_pipeline.steps.devices import claim_device
 
 
 class GpuResource(dg.ConfigurableResource):
@@ -26,39 +22,8 @@ class GpuResource(dg.ConfigurableResource):
         default_factory=tempfile.gettempdir, description="Shared by all basins on the host."
     )
 
-    @contextmanager
-    def claim(self) -> Iterator[str]:
-        """Where a worker runs more jobs at once than it has devices, they share them evenly."""
-        import torch
-
-        devices = _devices()
-        shares = math.ceil(int(os.environ.get(TRAININGS_AT_ONCE, 1)) / len(devices))
-        locks = [
-            (device, FileLock(Path(self.lock_folder) / f"wq-pipeline-{identity}-{share}.lock", mode=0o666))
-            for share in range(shares)
-            for device, identity in devices.items()
-        ]
-        while True:
-            for device, lock in locks:
-                try:
-                    lock.acquire(blocking=False)
-                except Timeout:
-                    continue
-                try:
-                    yield device
-                    return
-                finally:
-                    torch.cuda.empty_cache()  # the process may live on, and the next job be another's
-                    lock.release()
-            time.sleep(0.2)
-
-
-def _devices() -> dict[str, str]:
-    """By torch's name, which depends on CUDA_VISIBLE_DEVICES, the name that every process agrees on."""
-    import torch
-
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    return {f"cuda:{n}": str(torch.cuda.get_device_properties(n).uuid) for n in gpus} or {"cpu": "cpu"}
+    def claim(self) -> AbstractContextManager[str]:
+        return claim_device(self.lock_folder)
 
 
 def liveness_path(instance: dg.DagsterInstance, run_id: str) -> Path:
@@ -69,9 +34,8 @@ def liveness_path(instance: dg.DagsterInstance, run_id: str) -> Path:
 def shown_alive(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
     path = liveness_path(instance, run_id)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open(
-        "a+"
-    ) as file:  # NFS gives a shared lock only to a reader, and an exclusive one to a writer
+    # NFS gives a shared lock only to a reader, and an exclusive one to a writer.
+    with path.open("a+") as file:
         fcntl.flock(file, fcntl.LOCK_SH)  # shared, since each step may be a process of its own
         yield
 

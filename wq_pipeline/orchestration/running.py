@@ -13,59 +13,62 @@ from wq_pipeline.orchestration.history import dagster_home, fail_dead_runs, prun
 from wq_pipeline.orchestration.scope import PROGRESS, Scope
 from wq_pipeline.orchestration.tracing import offer_incidents
 from wq_pipeline.orchestration.training_assets import offer_partitions, partition_key
-from wq_pipeline.steps import st_gcn
-from wq_pipeline.steps.messages import report_failure
+from wq_pipeline.steps.duty.messages import report_failure
+from wq_pipeline.steps.forecasting.versions import Partition
 from wq_pipeline.steps.plan import Plan
 from wq_pipeline.steps.pruning import prune
+from wq_pipeline.steps.running import carry_out
 from wq_pipeline.steps.step import Step
+from wq_pipeline.steps.tracing import st_gcn
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-class Runner:
+class ThroughDagster:
     """Launches a basin's jobs, and collects why any failed."""
 
     def __init__(self, basin: Basin, instance: dg.DagsterInstance) -> None:
-        self.scope, self.instance = Scope(basin.folder), instance
         self.errors: list[str] = []
+        self._basin, self._scope, self._instance = basin, Scope(basin.folder), instance
         self._definitions = build_definitions(basin.folder)
 
-    def launch(self, job: str, **selection: Any) -> bool:
+    def build(self, job: str, steps: list[Step]) -> bool:
+        tables = [table for step in steps for table in step.tables]
+        return not steps or self._launch(job, job, asset_selection=self._scope.keys(tables))
+
+    def train_st_gcn(self) -> None:
+        self._launch(st_gcn.METHOD, st_gcn.JOB)
+
+    def trace(self, incidents: list[str]) -> None:
+        offer_incidents(self._scope, self._instance, self._basin)
+        for incident in incidents:
+            self._launch(incident, "trace", partition_key=incident)
+
+    def train(self, partitions: list[Partition]) -> None:
+        offer_partitions(self._scope, self._instance, self._basin, partitions)
+        for partition in partitions:
+            self._launch(str(partition), "train", partition_key=partition_key(partition))
+
+    def _launch(self, name: str, job: str, **selection: Any) -> bool:
         try:
             self._definitions.resolve_job_def(job).execute_in_process(
-                _QUIET, instance=self.instance, **selection
+                _QUIET, instance=self._instance, **selection
             )
         except Exception as error:
             if os.environ.get("WQ_DEBUG"):
                 raise
+            PROGRESS.info("  %-20s failed", name)
             self.errors.append(error.description or "" if isinstance(error, dg.Failure) else explain(error))
             return False
         return True
 
-    def build(self, job: str, steps: list[Step]) -> bool:
-        tables = [table for step in steps for table in step.tables]
-        return not steps or self.launch(job, asset_selection=self.scope.keys(tables))
 
-
-def carry_out(basin: Basin, replan: Callable[[], Plan]) -> None:
+def run_jobs(basin: Basin, replan: Callable[[], Plan]) -> None:
     """A trace or a model that fails holds up neither the others nor the forecast; its error is raised at the end."""
     with dg.DagsterInstance.from_config(str(dagster_home(basin))) as instance:
         fail_dead_runs(instance)
-        runner = Runner(basin, instance)
-        if runner.build("refresh", replan().refresh):
-            todo = replan()
-            if todo.st_gcn and not runner.launch(st_gcn.JOB):
-                PROGRESS.info("  %-20s failed", st_gcn.METHOD)
-            offer_incidents(runner.scope, instance, basin)
-            for incident in todo.trace:
-                if not runner.launch("trace", partition_key=incident):
-                    PROGRESS.info("  %-20s failed", incident)
-            partitions = todo.train
-            offer_partitions(runner.scope, instance, basin, partitions)
-            for partition in partitions:
-                if not runner.launch("train", partition_key=partition_key(partition)):
-                    PROGRESS.info("  %-20s failed", partition)
-            runner.build("publish", replan().publish)
+        runner = ThroughDagster(basin, instance)
+        carry_out(replan, runner)
         if runner.errors:
             message = "\n".join(dict.fromkeys(runner.errors))
             report_failure(basin, message)

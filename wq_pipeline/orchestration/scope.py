@@ -16,7 +16,7 @@ from wq_pipeline.errors import WqError
 from wq_pipeline.lake.tables import TABLES
 from wq_pipeline.orchestration.history import IN_FLIGHT
 from wq_pipeline.orchestration.metadata import column_schema
-from wq_pipeline.steps.graph import UPSTREAM
+from wq_pipeline.steps.graph import JOB_OF, UPSTREAM
 
 BASIN_TAG, JOB_TAG = "wq/basin", "wq/job"
 SETTLE_TAG = "wq/settle_s"
@@ -42,12 +42,12 @@ class Scope:
     def keys(self, tables: Iterable[str]) -> list[dg.AssetKey]:
         return [self.key(table) for table in tables]
 
-    def spec(self, table: str, group: str) -> dg.AssetSpec:
+    def spec(self, table: str) -> dg.AssetSpec:
         return dg.AssetSpec(
             self.key(table),
             deps=self.keys(UPSTREAM[table]),
             description=TABLES[table].description,
-            group_name=group,
+            group_name=JOB_OF[table],
             metadata={"dagster/column_schema": column_schema(table)},
         )
 
@@ -59,9 +59,21 @@ class Scope:
         return {BASIN_TAG: self.id, JOB_TAG: job}
 
     def jobs_in_flight(self, instance: dg.DagsterInstance) -> set[str]:
-        """This basin's only, and those that wait in the queue too."""
-        runs = instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT, tags={BASIN_TAG: self.id}))
-        return {run.tags[JOB_TAG] for run in runs}
+        """This basin's only, and those that wait in the queue too.
+
+        A run that is started from an asset's page belongs to no job of ours, and is known by its assets.
+        """
+        jobs = set()
+        for run in instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT)):
+            if run.tags.get(BASIN_TAG) == self.id:
+                jobs.add(run.tags[JOB_TAG])
+            else:
+                jobs.update(
+                    JOB_OF.get(key.path[-1], "")
+                    for key in run.asset_selection or ()
+                    if key.path[0] == self.id
+                )
+        return jobs
 
     @contextmanager
     def opened(self, context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[Basin]:

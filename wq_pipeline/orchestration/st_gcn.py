@@ -13,13 +13,13 @@ from wq_pipeline.orchestration.automation import clock_settings, daily
 from wq_pipeline.orchestration.metadata import table_metadata
 from wq_pipeline.orchestration.scope import Scope
 from wq_pipeline.orchestration.services import ON_GPU_QUEUE
-from wq_pipeline.steps.st_gcn import JOB, METHOD, NETWORK_TABLES, needs_training, train_network
+from wq_pipeline.steps.tracing.st_gcn import JOB, METHOD, NETWORK_TABLES, needs_training, train_network
 
 
 def st_gcn_definitions(scope: Scope) -> dg.Definitions:
     @dg.multi_asset(
         name="fit_st_gcn",
-        specs=[scope.spec(table, JOB) for table in NETWORK_TABLES],
+        specs=[scope.spec(table) for table in NETWORK_TABLES],
         required_resource_keys={"gpu", "liveness"},
         op_tags=ON_GPU_QUEUE,
     )

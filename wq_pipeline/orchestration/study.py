@@ -6,7 +6,7 @@ from pydantic import Field
 from wq_pipeline.orchestration.scope import Scope
 from wq_pipeline.orchestration.services import ON_GPU_QUEUE
 from wq_pipeline.settings import horizon_name, model_name
-from wq_pipeline.steps.versions import Partition
+from wq_pipeline.steps.forecasting.versions import Partition
 from wq_pipeline.study.design import Design
 
 
@@ -29,7 +29,7 @@ class TuneConfig(dg.Config):
 def study_definitions(scope: Scope) -> dg.Definitions:
     @dg.op(required_resource_keys={"gpu", "liveness"}, tags=ON_GPU_QUEUE)
     def compare_models(context: dg.OpExecutionContext, config: StudyConfig) -> None:
-        from wq_pipeline.steps.study import REPORT, run_study
+        from wq_pipeline.steps.forecasting.study import REPORT, run_study
 
         with scope.opened(context) as basin:
             names = [*map(model_name, config.models)], [*map(horizon_name, config.horizons)], config.targets
@@ -39,7 +39,7 @@ def study_definitions(scope: Scope) -> dg.Definitions:
 
     @dg.op(required_resource_keys={"gpu", "liveness"}, tags=ON_GPU_QUEUE)
     def tune_model(context: dg.OpExecutionContext, config: TuneConfig) -> None:
-        from wq_pipeline.steps.tuning import tune_partition
+        from wq_pipeline.steps.forecasting.tuning import tune_partition
 
         with scope.opened(context) as basin:
             partition, say = (

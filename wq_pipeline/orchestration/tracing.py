@@ -11,8 +11,8 @@ from wq_pipeline.errors import WqError
 from wq_pipeline.orchestration.assets import report
 from wq_pipeline.orchestration.metadata import table_metadata
 from wq_pipeline.orchestration.scope import Scope
-from wq_pipeline.steps.tracing_incidents import give_verdict, incident_named, open_incident, window_of
-from wq_pipeline.steps.tracing_traces import TRACE, due, map_of, page_of, trace_incident
+from wq_pipeline.steps.tracing.incidents import give_verdict, incident_named, open_incident, window_of
+from wq_pipeline.steps.tracing.traces import JOB, TRACE_TABLES, due, map_of, page_of, trace_incident
 
 RETRY_S = 600  # after a trace that failed
 
@@ -42,14 +42,14 @@ def offer_incidents(scope: Scope, instance: dg.DagsterInstance, basin: Basin) ->
     if missing := [key for key in wanted if key not in known]:
         instance.add_dynamic_partitions(name, missing)
         for key in basin.lake.parts("traces").keys() & missing:
-            for table in TRACE.tables:
+            for table in TRACE_TABLES:
                 instance.report_runless_asset_event(dg.AssetMaterialization(scope.key(table), partition=key))
 
 
 def tracing_definitions(scope: Scope) -> dg.Definitions:
     @dg.multi_asset(
         name="trace_incident",
-        specs=[scope.spec(table, TRACE.job) for table in TRACE.tables],
+        specs=[scope.spec(table) for table in TRACE_TABLES],
         partitions_def=scope.partitions("incident"),
         required_resource_keys={"liveness"},
     )
@@ -60,7 +60,7 @@ def tracing_definitions(scope: Scope) -> dg.Definitions:
             report(context, incident, note, started)
             files = {"report": page_of(incident), "map": map_of(incident)}
             paths = {name: dg.MetadataValue.path(basin.folder / path) for name, path in files.items()}
-            for table in TRACE.tables:
+            for table in TRACE_TABLES:
                 part = basin.lake.parts(table)[incident]
                 metadata = table_metadata(basin, table, [part])
                 metadata["dagster/partition_row_count"] = metadata.pop("dagster/row_count")
@@ -72,7 +72,7 @@ def tracing_definitions(scope: Scope) -> dg.Definitions:
 
     @dg.sensor(
         name="incidents",
-        job_name=TRACE.job,
+        job_name=JOB,
         minimum_interval_seconds=5,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Traces each incident that is new or has changed. The landing sensor then updates the report.",
@@ -83,7 +83,7 @@ def tracing_definitions(scope: Scope) -> dg.Definitions:
         except WqError as error:
             return dg.SkipReason(str(error))
         offer_incidents(scope, context.instance, basin)
-        if TRACE.job in scope.jobs_in_flight(context.instance):
+        if JOB in scope.jobs_in_flight(context.instance):
             return dg.SkipReason("Incidents are being traced. What they miss is picked up after them.")
         attempt = int(time.time() // RETRY_S)
         return [
@@ -113,9 +113,9 @@ def tracing_definitions(scope: Scope) -> dg.Definitions:
         decision()
 
     job = dg.define_asset_job(
-        TRACE.job,
-        dg.AssetSelection.groups(TRACE.job),
+        JOB,
+        dg.AssetSelection.groups(JOB),
         description="Traces one incident, and writes its report.",
-        tags=scope.tags(TRACE.job),
+        tags=scope.tags(JOB),
     )
     return dg.Definitions(assets=[trace], jobs=[job, opening, deciding], sensors=[incidents])

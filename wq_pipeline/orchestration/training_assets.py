@@ -13,9 +13,10 @@ from wq_pipeline.orchestration.metadata import picture, table_metadata
 from wq_pipeline.orchestration.scope import Scope
 from wq_pipeline.orchestration.services import ON_GPU_QUEUE
 from wq_pipeline.reports.figures import loss_curve
+from wq_pipeline.rows import Row
 from wq_pipeline.settings import horizon_name, model_name
-from wq_pipeline.steps.training import train_partition
-from wq_pipeline.steps.versions import VERSION_TABLES, Partition, Record, version_folder, versions_of
+from wq_pipeline.steps.forecasting.training import train_partition
+from wq_pipeline.steps.forecasting.versions import VERSION_TABLES, Partition, version_folder, versions_of
 
 
 def partition_key(partition: Partition) -> dg.MultiPartitionKey:
@@ -39,7 +40,7 @@ def training_assets(scope: Scope) -> dg.AssetsDefinition:
 
     @dg.multi_asset(
         name="train_model",
-        specs=[scope.spec(table, "train") for table in VERSION_TABLES],
+        specs=[scope.spec(table) for table in VERSION_TABLES],
         partitions_def=partitions,
         required_resource_keys={"gpu", "liveness"},
         op_tags=ON_GPU_QUEUE,
@@ -73,10 +74,10 @@ def training_assets(scope: Scope) -> dg.AssetsDefinition:
     return train
 
 
-def _version_metadata(basin: Basin, record: Record) -> dict[str, Any]:
+def _version_metadata(basin: Basin, record: Row) -> dict[str, Any]:
     metadata = {"version": record["version"], "training_s": round(record["training_s"], 1)}
     for name in ("validation_from", "test_from", "data_until"):
-        metadata[name] = f"{record[name].astimezone(basin.settings.zone):%Y-%m-%d %H:%M}"
+        metadata[name] = basin.settings.local_time(record[name])
     if curve := read_json(version_folder(basin.lake, record["version"]) / "version.json")["loss_curve"]:
         metadata["loss curve"] = picture(loss_curve(curve))
     return metadata

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,9 @@ from wq_pipeline.reports.incident_maps import SHADES, close_up, draining_to, pai
 from wq_pipeline.reports.maps import Mark, river_map
 from wq_pipeline.reports.pages import render
 from wq_pipeline.reports.words import Words
+from wq_pipeline.rows import Row
 from wq_pipeline.settings import Settings
 from wq_pipeline.tracing.inversion import Trace
-
-Row = dict[str, Any]
 
 _ROSE, _QUIET = "#6a43a8", "#1f6a9c"
 _MOST_CURVES, _MOST_POINTS = 12, 600

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from wq_pipeline.alerts.news import Record
 from wq_pipeline.reports import notices
 from wq_pipeline.reports.exports import Sheet, write_xlsx
 from wq_pipeline.reports.pages import render
 from wq_pipeline.reports.words import Words
+from wq_pipeline.rows import Row
 from wq_pipeline.settings import Settings
 
 
@@ -17,16 +17,16 @@ from wq_pipeline.settings import Settings
 class Month:
     start: datetime
     cut_short_at: datetime | None  # the last reading, if the month's readings are not all in
-    stations: list[Record]
-    incidents: list[Record]
+    stations: list[Row]
+    incidents: list[Row]
 
 
-def _change(mean: Record, earlier: str) -> float | None:
+def _change(mean: Row, earlier: str) -> float | None:
     before = mean[f"{earlier}_value"]
     return (mean["value"] - before) / abs(before) if before else None
 
 
-def _assessed(settings: Settings, month: Month) -> tuple[list[str], list[Record]]:
+def _assessed(settings: Settings, month: Month) -> tuple[list[str], list[Row]]:
     """The variables, and the stations with their verdicts. A target is met if every mean is within its limits."""
     variables = [name for name in settings.all_variables if any(name in s["means"] for s in month.stations)]
     stations = []

@@ -1,6 +1,5 @@
 """The morning page: first what needs attention, then the river, each station, the forecast's record and the data."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,7 +8,7 @@ from functools import cached_property
 from markupsafe import Markup
 
 from wq_pipeline.alerts.episodes import severity_of
-from wq_pipeline.alerts.news import Record, needs_attention, worst_first
+from wq_pipeline.alerts.news import needs_attention, worst_first
 from wq_pipeline.forecasting.horizons import Horizon
 from wq_pipeline.hydrology.network import RiverNetwork
 from wq_pipeline.reports import notices
@@ -17,6 +16,7 @@ from wq_pipeline.reports.charts import Band, Line, chart
 from wq_pipeline.reports.maps import Mark, Stretch, has_places, river_map
 from wq_pipeline.reports.pages import render
 from wq_pipeline.reports.words import Words
+from wq_pipeline.rows import Row, grouped
 from wq_pipeline.settings import Settings
 
 SHOWN = timedelta(days=7)  # of readings, and of episodes that have ended
@@ -49,39 +49,32 @@ class Morning:
     now: datetime
     as_of: datetime | None  # the newest reading
     network: RiverNetwork
-    stations: list[Record]
+    stations: list[Row]
     targets: list[str]
-    limits: list[Record]
-    readings: dict[Series, Record]  # times and values
-    forecasts: dict[Series, Record]  # times and quantiles
-    drivers: list[Record]
-    classes: list[Record]
-    episodes: list[Record]
-    downstream: Callable[[Record], list[Record]]
-    warnings: list[Record]
-    incidents: list[Record]
-    leaderboard: list[Record]
-    message_rate: Record | None
-    health: list[Record]
+    limits: list[Row]
+    readings: dict[Series, Row]  # times and values
+    forecasts: dict[Series, Row]  # times and quantiles
+    drivers: list[Row]
+    classes: list[Row]
+    episodes: list[Row]
+    downstream: Callable[[Row], list[Row]]
+    warnings: list[Row]
+    incidents: list[Row]
+    leaderboard: list[Row]
+    message_rate: Row | None
+    health: list[Row]
     least_coverage: float
     most_drift_sd: float
-    rejected: list[Record]
+    rejected: list[Row]
     undelivered: int
     delivery_problems: list[str]
     months: list[str]  # that have a monthly report
-    count_days: Sequence[Record] = ()
+    count_days: Sequence[Row] = ()
     has_pathways: bool = False
 
 
 def morning_page(settings: Settings, morning: Morning) -> str:
     return render("morning.html", settings, data=morning, view=_View(Words(settings), morning))
-
-
-def _grouped(rows: list[Record], *keys: str) -> defaultdict[tuple, list[Record]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(row[key] for key in keys)].append(row)
-    return groups
 
 
 class _View:
@@ -112,13 +105,13 @@ class _View:
         last_lead = max((fan["times"][-1] for fan in morning.forecasts.values()), default=0)
         self._until = max(self._end, datetime.fromtimestamp(last_lead, UTC))
         self._limits = {(row["station"], row["variable"]): row for row in morning.limits}
-        self._drivers = _grouped(morning.drivers, "station", "variable")
+        self._drivers = grouped(morning.drivers, "station", "variable")
 
-    def _is_urgent(self, episode: Record) -> bool:
+    def _is_urgent(self, episode: Row) -> bool:
         told_at = episode["last_severe_at"] or episode["due_at"]
         return not episode["chronic"] or bool(told_at and self._end - told_at < _STILL_URGENT)
 
-    def _as_it_stands(self, episode: Record) -> Record:
+    def _as_it_stands(self, episode: Row) -> Row:
         """With the series' latest reading, which may be within the limit. The episode's worst may be weeks old."""
         readings = self._data.readings.get((episode["station"], episode["variable"]))
         latest, last_past = (
@@ -128,12 +121,12 @@ class _View:
         severity = severity_of(last_past, episode, self._.settings.warnings)
         return episode | {"severity": severity, "latest": latest, "is_back": latest != last_past}
 
-    def _is_live(self, incident: Record) -> bool:
+    def _is_live(self, incident: Row) -> bool:
         is_sure = incident["kind"] == "pulse" or incident["verdict"] == "real"
         recent = self._end - (incident["peak_time"] or incident["end_time"]) < _STILL_OPEN
         return needs_attention(incident) and (incident["ongoing"] or (is_sure and recent))
 
-    def incidents_in(self, episode: Record) -> list[Record]:
+    def incidents_in(self, episode: Row) -> list[Row]:
         """Those that peaked in it. They share its card, so that one event is told once."""
         return [
             incident
@@ -142,13 +135,13 @@ class _View:
             and (incident["peak_time"] or incident["end_time"]) >= episode["started_at"]
         ]
 
-    def arrivals(self, episode: Record) -> list[Record]:
+    def arrivals(self, episode: Row) -> list[Row]:
         """A trace knows how far the water has got. Without one, it is the next places below the station."""
         traced = (row["arrivals"] for row in self.incidents_in(episode) if row["ongoing"] and row["arrivals"])
         return next(traced, None) or self._data.downstream(episode)
 
     @cached_property
-    def stations(self) -> dict[str, Record]:
+    def stations(self) -> dict[str, Row]:
         """By name: those that most need attention first, and otherwise from the head of the river down."""
         _, data = self._, self._data
         flags: dict[str, list[tuple[str, str]]] = {row["station"]: [] for row in data.stations}
@@ -174,7 +167,7 @@ class _View:
         classes = {row["station"]: row for row in data.classes}
         target_classes = {row["station"]: row["target_class"] for row in data.limits}
         down_river = {name: position for position, name in enumerate(data.network.stations)}
-        rows: list[Record] = [
+        rows: list[Row] = [
             row
             | {
                 "anchor": f"station-{position}",
@@ -199,7 +192,7 @@ class _View:
         return {row["station"]: row for row in rows}
 
     @property
-    def charted(self) -> list[Record]:
+    def charted(self) -> list[Row]:
         return list(self.stations.values())[:MOST_CHARTED]
 
     @property
@@ -250,7 +243,7 @@ class _View:
         title = notices.subject(self._, {"station": station, "variable": variable})
         return chart(self._, title, start, until, lines, bands, limits, self._end)
 
-    def shows(self, incident: Record) -> bool:
+    def shows(self, incident: Row) -> bool:
         """Whether its peak is on its station's chart."""
         return bool(incident["peak_time"]) and incident["peak_time"] >= self._end - SHOWN
 
@@ -287,7 +280,7 @@ class _View:
         )
 
     @cached_property
-    def leaderboard(self) -> list[Record]:
+    def leaderboard(self) -> list[Row]:
         """One row for each target and horizon: each model's scores, and those of the one that serves."""
         rows = [
             {
@@ -296,15 +289,15 @@ class _View:
                 "models": {score["model"]: score for score in scores},
                 "serving": next((score for score in scores if score["serving"]), None),
             }
-            for (variable, horizon), scores in _grouped(self._data.leaderboard, "variable", "horizon").items()
+            for (variable, horizon), scores in grouped(self._data.leaderboard, "variable", "horizon").items()
             if variable in self._data.targets
         ]
         return sorted(rows, key=lambda row: (self._data.targets.index(row["variable"]), row["horizon"]))
 
     @cached_property
-    def health(self) -> list[Record]:
+    def health(self) -> list[Row]:
         """One row for each station, the worst covered first."""
-        series = _grouped(self._data.health, "station")
+        series = grouped(self._data.health, "station")
         rows = [
             station
             | {
@@ -317,7 +310,7 @@ class _View:
         ]
         return sorted(rows, key=lambda row: row["coverage"])
 
-    def _health_notes(self, series: list[Record]) -> list[str]:
+    def _health_notes(self, series: list[Row]) -> list[str]:
         _, data = self._, self._data
         sparse = [_.variable(row["variable"]) for row in series if row["coverage"] < data.least_coverage]
         moved = [

@@ -6,8 +6,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from wq_pipeline.alerts.episodes import times_limit
-from wq_pipeline.alerts.news import Record
 from wq_pipeline.reports.words import Words
+from wq_pipeline.rows import Row
 
 _DIGEST_LINES = 15  # of each kind, so that it fits a phone
 
@@ -17,18 +17,18 @@ class Notice(NamedTuple):
     lines: list[str]
 
 
-def severity(_: Words, episode: Record) -> str:
+def severity(_: Words, episode: Row) -> str:
     if episode["kind"] != "limit":
         return _("Silent") if episode["kind"] == "silent" else _("Sharp change")
     return {"minor": _("Past limit"), "major": _("Major"), "severe": _("Severe")}[episode["severity"]]
 
 
-def bound(_: Words, row: Record) -> str:
+def bound(_: Words, row: Row) -> str:
     sign = "≤" if row["side"] == "max" else "≥"
     return "" if row["limit_value"] is None else f"{sign} {_.amount(row['limit_value'], row['variable'], 6)}"
 
 
-def reading(_: Words, episode: Record, year: bool = False) -> str:
+def reading(_: Words, episode: Row, year: bool = False) -> str:
     """The worst reading, against the limit and what is usual."""
     variable, peak, limit = episode["variable"], episode["peak_value"], episode["limit_value"]
     values = {
@@ -51,7 +51,7 @@ def reading(_: Words, episode: Record, year: bool = False) -> str:
     return _("{said} Usually {usual}.", said=said, usual=_.amount(episode["usual_value"], variable, 2))
 
 
-def course(_: Words, episode: Record) -> str:
+def course(_: Words, episode: Row) -> str:
     """Whether it is confirmed, and how it has gone since."""
     count = _.count(episode["readings"], "1 reading", "{n} readings")
     since = _.time(episode["started_at"])
@@ -73,10 +73,10 @@ def course(_: Words, episode: Record) -> str:
     )
 
 
-def downstream(_: Words, arrivals: Sequence[Record]) -> str:
+def downstream(_: Words, arrivals: Sequence[Row]) -> str:
     """From rows with place, km, earliest and peak_time; all but the place may be unknown."""
 
-    def described(arrival: Record) -> str:
+    def described(arrival: Row) -> str:
         parts = [arrival["place"]] + ([f"{_.number(arrival['km'], 2)} km"] if arrival["km"] else [])
         if arrival["peak_time"]:
             times = {name: _.time(arrival[name]) for name in ("earliest", "peak_time")}
@@ -88,18 +88,18 @@ def downstream(_: Words, arrivals: Sequence[Record]) -> str:
     return _("Next downstream: {places}.", places=_("; ").join(map(described, arrivals)))
 
 
-def silence(_: Words, episode: Record) -> str:
+def silence(_: Words, episode: Row) -> str:
     since = _.time(episode["started_at"], year=True)
     if episode["station"]:
         return _("{station} has sent no reading since {since}.", station=episode["station"], since=since)
     return _("No station has sent a reading since {since}.", since=since)
 
 
-def subject(_: Words, row: Record) -> str:
+def subject(_: Words, row: Row) -> str:
     return _("{variable} at {station}", variable=_.variable(row["variable"]), station=row["station"])
 
 
-def episode_notice(_: Words, episode: Record, arrivals: Sequence[Record]) -> Notice:
+def episode_notice(_: Words, episode: Row, arrivals: Sequence[Row]) -> Notice:
     if episode["kind"] == "silent":
         title = _("{a}: {b}", a=severity(_, episode), b=episode["station"] or _("the whole feed"))
         return Notice(title, [silence(_, episode)])
@@ -112,7 +112,7 @@ def episode_notice(_: Words, episode: Record, arrivals: Sequence[Record]) -> Not
     return Notice(_("{a}: {b}", a=severity(_, episode), b=what), lines)
 
 
-def incident_kind(_: Words, incident: Record) -> str:
+def incident_kind(_: Words, incident: Row) -> str:
     verdicts = {"real": _("Judged real"), "runoff": _("Judged runoff"), "instrument": _("Judged a fault")}
     kinds = {
         "pulse": _("Travelling pulse"),
@@ -124,11 +124,11 @@ def incident_kind(_: Words, incident: Record) -> str:
     return verdicts.get(incident["verdict"], _("Closed")) if incident["verdict"] else kinds[incident["kind"]]
 
 
-def incident_subject(_: Words, incident: Record) -> str:
+def incident_subject(_: Words, incident: Row) -> str:
     return subject(_, incident) if incident["station"] else _.variable(incident["variable"])
 
 
-def incident_source(_: Words, incident: Record) -> str:
+def incident_source(_: Words, incident: Row) -> str:
     """`incident["source"]` is its largest located source, or None."""
     if not (source := incident["source"]):
         return _("No source can be named.")
@@ -140,7 +140,7 @@ def incident_source(_: Words, incident: Record) -> str:
     )
 
 
-def incident_notice(_: Words, incident: Record, limit: Record | None) -> Notice:
+def incident_notice(_: Words, incident: Row, limit: Row | None) -> Notice:
     what, lines = (
         incident_subject(_, incident),
         [incident_source(_, incident), downstream(_, incident["arrivals"])],
@@ -155,7 +155,7 @@ def incident_notice(_: Words, incident: Record, limit: Record | None) -> Notice:
 
 
 def digest_notice(
-    _: Words, as_of: datetime, episodes: list[Record], incidents: list[Record], warnings: list[Record]
+    _: Words, as_of: datetime, episodes: list[Row], incidents: list[Row], warnings: list[Row]
 ) -> Notice | None:
     """What is open, worst first, and what the forecast expects. None on a day with nothing to say."""
     sections = {

@@ -3,24 +3,14 @@
 from graphlib import TopologicalSorter
 
 from wq_pipeline.errors import WqError, did_you_mean
-from wq_pipeline.steps import (
-    archiving,
-    duty,
-    health,
-    microplastics,
-    observing,
-    parsing,
-    river,
-    routing,
-    serving,
-    sites,
-    sql,
-    tracing,
-)
-from wq_pipeline.steps.panels import PANEL_INPUTS
-from wq_pipeline.steps.st_gcn import NETWORK_INPUTS, NETWORK_TABLES
+from wq_pipeline.steps.duty import episodes, health, messages, morning, warning
+from wq_pipeline.steps.forecasting import serving
+from wq_pipeline.steps.forecasting.panels import PANEL_INPUTS
+from wq_pipeline.steps.forecasting.versions import VERSION_TABLES
+from wq_pipeline.steps.hydrology import network, routing
+from wq_pipeline.steps.ingest import archiving, observing, parsing, sites, sql
 from wq_pipeline.steps.step import Step
-from wq_pipeline.steps.versions import VERSION_TABLES
+from wq_pipeline.steps.tracing import counts, detection, incidents, places, st_gcn, survey, traces
 
 _DECLARED = (
     archiving.ARCHIVE,
@@ -31,25 +21,40 @@ _DECLARED = (
     sites.SITES,
     *sql.SQL_STEPS,
     routing.ROUTE,
-    river.NETWORK,
-    river.ADJACENCY,
-    river.STATIONS,
+    network.NETWORK,
+    network.ADJACENCY,
+    network.STATIONS,
     health.HEALTH,
     serving.SCORECARD,
     serving.CHAMPIONS,
     serving.FORECAST,
-    *tracing.TRACING_STEPS,
-    microplastics.COUNTS,
-    *duty.DUTY_STEPS,
+    places.PLACES,
+    detection.DETECT,
+    incidents.INCIDENTS,
+    survey.CONTRIBUTIONS,
+    counts.COUNTS,
+    warning.CLASS_BOUNDS,
+    warning.LIMITS,
+    episodes.EPISODES,
+    warning.ALERTS,
+    warning.WARNING_SCORES,
+    messages.MESSAGES,
+    messages.MESSAGE_RATE,
+    morning.MORNING,
 )
 
-# The tables that each table is made from.
-UPSTREAM: dict[str, tuple[str, ...]] = {
-    table: (*step.inputs, *(archiving.ARCHIVE.tables if step.landed else ()))
-    for step in _DECLARED
-    for table in step.tables
-} | dict.fromkeys(VERSION_TABLES, PANEL_INPUTS)
-UPSTREAM |= dict.fromkeys(NETWORK_TABLES, NETWORK_INPUTS)
+# The job, tables and inputs of each piece of work. The last three are done a model or an incident at a time.
+_WORK = [
+    *(
+        (step.job, step.tables, step.inputs + archiving.ARCHIVE.tables * bool(step.landed))
+        for step in _DECLARED
+    ),
+    ("train", VERSION_TABLES, PANEL_INPUTS),
+    (traces.JOB, traces.TRACE_TABLES, traces.TRACE_INPUTS),
+    (st_gcn.JOB, st_gcn.NETWORK_TABLES, st_gcn.NETWORK_INPUTS),
+]
+UPSTREAM = {table: inputs for _, tables, inputs in _WORK for table in tables}
+JOB_OF = {table: job for job, tables, _ in _WORK for table in tables}
 
 _ORDER = list(TopologicalSorter(UPSTREAM).static_order())
 STEPS: tuple[Step, ...] = tuple(sorted(_DECLARED, key=lambda step: _ORDER.index(step.name)))

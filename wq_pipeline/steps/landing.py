@@ -42,7 +42,7 @@ Contents = dict[str, str]  # the hash of each file, by its path under landing/
 @dataclass(frozen=True)
 class Scan:
     contents: Contents
-    still_changing: list[str]
+    still_changing: dict[str, float]  # the seconds that each has yet to wait
 
 
 def scan(basin: Basin, keep_cache: bool = True) -> Scan:
@@ -52,7 +52,7 @@ def scan(basin: Basin, keep_cache: bool = True) -> Scan:
     """
     cache_path = basin.lake.folder / "cache" / "landing.json"
     cached, cache = read_json(cache_path, {}), {}
-    contents, still_changing = {}, []
+    contents, still_changing = {}, {}
     for path in sorted(_files(basin.landing)):
         name = os.fsencode(path.relative_to(basin.landing)).decode(errors="backslashreplace")
         if ("/" not in name or role(name) == "dem") and not name.lower().endswith(_DATA_SUFFIXES):
@@ -63,8 +63,8 @@ def scan(basin: Basin, keep_cache: bool = True) -> Scan:
                 [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino],
                 time.time() - stat.st_ctime,
             )
-            if age_s >= 0 and _may_be_half_copied(path, age_s, basin.settle_s):
-                still_changing.append(name)
+            if 0 <= age_s < (wait_s := _wait_s(path, age_s, basin.settle_s)):
+                still_changing[name] = wait_s - age_s
             elif stat.st_size > MAX_FILE_BYTES:
                 contents[name] = (
                     f"{UNREADABLE}it is over {MAX_FILE_BYTES >> 20} MiB. Split it into smaller files."
@@ -91,17 +91,17 @@ def scan(basin: Basin, keep_cache: bool = True) -> Scan:
     return Scan(contents, still_changing)
 
 
-def _may_be_half_copied(path: Path, age_s: float, settle_s: float) -> bool:
+def _wait_s(path: Path, age_s: float, settle_s: float) -> float:
     """Text that stops without a line end waits longer, and much longer if its last row is short of cells."""
     if age_s >= settle_s * _SHORT_ROW_WAITS or path.suffix.lower() not in (".csv", ".tsv", ".txt", ".dat"):
-        return age_s < settle_s
+        return settle_s
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 8192, 0))
         *before, last = re.split(rb"[\r\n]+\0?", file.read())
     if before and not last:
-        return age_s < settle_s
+        return settle_s
     is_short = not before or len(re.findall(rb"[,;\t]", last)) < len(re.findall(rb"[,;\t]", before[-1]))
-    return is_short or age_s < settle_s * _NO_LINE_END_WAITS
+    return settle_s * (_SHORT_ROW_WAITS if is_short else _NO_LINE_END_WAITS)
 
 
 def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:

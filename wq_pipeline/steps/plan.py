@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wq_pipeline.basin import Basin
+from wq_pipeline.steps.forecasting.panels import PANEL_INPUTS
+from wq_pipeline.steps.forecasting.training import is_trained
+from wq_pipeline.steps.forecasting.versions import VERSION_TABLES, Partition
 from wq_pipeline.steps.graph import STEPS, UPSTREAM, needed_for
 from wq_pipeline.steps.landing import Scan, scan
-from wq_pipeline.steps.panels import PANEL_INPUTS
-from wq_pipeline.steps.st_gcn import NETWORK_TABLES, needs_training
 from wq_pipeline.steps.step import Step
-from wq_pipeline.steps.tracing_traces import TRACE, due
-from wq_pipeline.steps.training import is_trained
-from wq_pipeline.steps.versions import VERSION_TABLES, Partition
+from wq_pipeline.steps.tracing.st_gcn import NETWORK_TABLES, needs_training
+from wq_pipeline.steps.tracing.traces import TRACE_TABLES, due
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,8 @@ def plan(
     steps: list[Step] = []
     changing: set[str] = set()
     for step in STEPS:
-        if (
-            step is not TRACE
-            and wanted.intersection(step.tables)
-            and (changing.intersection(step.inputs) or not step.is_current(basin, landing.contents))
+        if wanted.intersection(step.tables) and (
+            changing.intersection(step.inputs) or not step.is_current(basin, landing.contents)
         ):
             steps.append(step)
             changing.update(step.tables)
@@ -57,10 +55,10 @@ def plan(
         train=[
             each for each in partitions if changing.intersection(PANEL_INPUTS) or not is_trained(basin, each)
         ],
-        trace=list(due(basin)) if wanted.intersection(TRACE.tables) else [],
+        trace=list(due(basin)) if wanted.intersection(TRACE_TABLES) else [],
         publish=[step for step in steps if step.job == "publish"],
         landing=landing,
-        st_gcn=bool(wanted & {*NETWORK_TABLES, *TRACE.tables})
+        st_gcn=bool(wanted & {*NETWORK_TABLES, *TRACE_TABLES})
         and needs_training(basin, asked=until in NETWORK_TABLES),
     )
 

@@ -10,10 +10,11 @@ from wq_pipeline.basin import Basin
 from wq_pipeline.lake.archive import archive_path
 from wq_pipeline.lake.catalog import refresh_catalog
 from wq_pipeline.lake.files import SCRATCH_PREFIX
-from wq_pipeline.lake.query import connect, select_all
+from wq_pipeline.lake.query import select, select_all
 from wq_pipeline.lake.store import Lake
 from wq_pipeline.lake.tables import TABLES
-from wq_pipeline.steps.versions import version_folder
+from wq_pipeline.steps.forecasting.versions import version_folder
+from wq_pipeline.steps.ingest.parsing import arrival_of
 
 GRACE = timedelta(hours=24)  # for a training run's snapshot, and an analyst's open catalog
 
@@ -44,21 +45,16 @@ def _drop_repeated_arrivals(lake: Lake, before: datetime) -> None:
     """
     ledger = lake.records("raw_archive")
     newest = {row["path"]: row["arrival"] for row in ledger}
-    loaded = {(p["path"], p["arrival"]) for p in lake.records("parses") if p["months"] and not p["reason"]}
+    loaded = {arrival_of(p) for p in lake.records("parses") if p["months"] and not p["reason"]}
     overwritten = {
-        (row["path"], row["arrival"])
+        arrival_of(row)
         for row in ledger
         if row["arrival"] != newest[row["path"]] and row["arrived_at"] < before
     }
     if candidates := overwritten & loaded:
-        with connect(lake) as connection:
-            cited = connection.sql(
-                f"select distinct file, arrival from ({select_all(lake, 'readings')})"
-            ).fetchall()
-        repeated = (
-            candidates - set(cited) - {(p["path"], p["arrival"]) for p in lake.records("audited_periods")}
-        )
-        lake.write("raw_archive", [row for row in ledger if (row["path"], row["arrival"]) not in repeated])
+        cited = select(lake, f"select distinct file as path, arrival from ({select_all(lake, 'readings')})")
+        repeated = candidates - set(map(arrival_of, cited.to_pylist() + lake.records("audited_periods")))
+        lake.write("raw_archive", [row for row in ledger if arrival_of(row) not in repeated])
 
 
 def _remove(paths: Iterable[Path], before_s: float) -> int:

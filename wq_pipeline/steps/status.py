@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from wq_pipeline.basin import Basin
+from wq_pipeline.steps.duty.health import drifting, last_heard, poorly_covered, stale_stations
+from wq_pipeline.steps.duty.messages import delivery_problems
+from wq_pipeline.steps.forecasting.serving import ON_VALIDATION
 from wq_pipeline.steps.graph import STEPS
-from wq_pipeline.steps.health import drifting, last_heard, poorly_covered, stale_stations
-from wq_pipeline.steps.messages import delivery_problems
-from wq_pipeline.steps.parsing import rejections
+from wq_pipeline.steps.ingest.parsing import rejections
 from wq_pipeline.steps.plan import plan
-from wq_pipeline.steps.serving import ON_VALIDATION
 from wq_pipeline.steps.step import failures
+from wq_pipeline.steps.tracing import st_gcn, traces
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def status(basin: Basin) -> Status:
     def when(moment: datetime) -> str:
         hours = max((datetime.now(UTC) - moment).total_seconds() / 3600, 0)
         age = f"{hours:.0f} h" if hours < 72 else f"{hours / 24:,.0f} days"
-        return f"{moment.astimezone(basin.settings.zone):%Y-%m-%d %H:%M} ({age} ago)"
+        return f"{basin.settings.local_time(moment)} ({age} ago)"
 
     heard, stale = last_heard(basin), stale_stations(basin)
     latest = max(filter(None, heard.values()), default=None)
@@ -36,8 +37,10 @@ def status(basin: Basin) -> Status:
         lake.read("forecast", list(lake.parts("forecast"))[-1:])["issued_at"].unique().to_pylist(),
         default=None,
     )
-    # The failure of a model that is no longer asked for is no longer news.
+    # The failure of work that is no longer asked for is no longer news.
     watched = {step.name for step in STEPS} | {str(partition) for partition in todo.train}
+    watched |= {traces.JOB} if todo.trace else set()
+    watched |= {st_gcn.METHOD} if todo.st_gcn else set()
     failing = [
         f"{failure['name']}, {when(datetime.fromisoformat(failure['at']))}: {failure['reason']}"
         for failure in failures(basin)

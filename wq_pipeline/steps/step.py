@@ -1,11 +1,9 @@
 """A step makes some tables from others. A stamp records what it last made them from, so it can be skipped."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +11,8 @@ from wq_pipeline.basin import Basin
 from wq_pipeline.errors import explain
 from wq_pipeline.lake.catalog import refresh_catalog
 from wq_pipeline.lake.files import fingerprint, read_json, write_json
+from wq_pipeline.steps.code import code_version
 from wq_pipeline.steps.landing import Contents, archived, is_basin_file, role, scan
-
-_PACKAGE = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -39,10 +36,7 @@ class Step:
     inputs: tuple[str, ...] = ()  # tables
     landed: tuple[str, ...] = ()  # stems of the basin files that it reads
     reads_landing: bool = False  # itself, and not through the archive
-    depends_on: Callable[[Basin], Any] = lambda _: (
-        None
-    )  # the settings, and anything else, that its result follows
-    code: tuple[str, ...] = ()  # globs in the package, besides the module of `build`
+    depends_on: Callable[[Basin], Any] = lambda _: None  # settings, and all else that it follows
     files: tuple[str, ...] = ()  # that it writes in the basin folder
     checks: tuple[Check, ...] = ()
 
@@ -79,22 +73,14 @@ class Step:
     def _made_from(self, basin: Basin, contents: Contents) -> str:
         if not self.reads_landing:
             contents = {p: sha for p, sha in contents.items() if is_basin_file(p) and role(p) in self.landed}
-        module = self.build.__module__.removeprefix("wq_pipeline.").replace(".", "/") + ".py"
         digests = [basin.lake.digest(table) for table in self.inputs]
-        return fingerprint(code_version(module, *self.code), self.depends_on(basin), digests, contents)
+        return fingerprint(code_version(self.build.__module__), self.depends_on(basin), digests, contents)
 
     def _made(self, basin: Basin) -> list[str]:
         return [basin.lake.digest(table) for table in self.tables]
 
     def _stamp(self, basin: Basin) -> Path:
         return basin.lake.folder / "stamps" / f"{self.name}.json"
-
-
-@cache
-def code_version(*patterns: str) -> str:
-    """A hash of source files, so that an upgrade rebuilds what it changed and nothing else."""
-    paths = sorted(path for pattern in patterns for path in _PACKAGE.glob(pattern))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
 
 
 @contextmanager

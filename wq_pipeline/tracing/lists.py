@@ -7,18 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, time
 from statistics import fmean
-from typing import Any
 
 from wq_pipeline.errors import WqError, did_you_mean
 from wq_pipeline.hydrology.network import RiverNetwork
 from wq_pipeline.ingest.headers import ROLES, Headers
 from wq_pipeline.ingest.lists import LAT, LON, Field, listed_spellings, read_list
 from wq_pipeline.ingest.units import conversion
+from wq_pipeline.rows import Row
 from wq_pipeline.settings import Settings, Source
 from wq_pipeline.tracing.particles import corrected_count
 from wq_pipeline.tracing.places import Placer, coordinates
-
-Row = dict[str, Any]
 
 MOST_LINES = 20_000
 _DATE_ALONE = time(23, 59, 59)  # how `read_list` stamps a date with no time of day

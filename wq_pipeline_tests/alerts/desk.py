@@ -9,7 +9,6 @@ import pandas as pd
 
 from wq_pipeline.basin import Basin
 from wq_pipeline.lake.catalog import refresh_catalog
-from wq_pipeline.steps.duty import DUTY_STEPS
 from wq_pipeline.steps.graph import STEPS, needed_for
 from wq_pipeline_tests.support import land, write_settings
 
@@ -20,12 +19,13 @@ _NEEDED = (
     | needed_for("stations")
     | needed_for("landmarks")
 )
+_DESK = ("alerts", "warning_scores", "messages", "message_rate", "morning_report")
 
 
 def update(folder, page=False):
     """Returns each step's note, by name, for the steps that did work."""
     basin = Basin(folder)
-    steps = [step for step in STEPS if step.name in _NEEDED or step in DUTY_STEPS]
+    steps = [step for step in STEPS if step.name in _NEEDED or step.name in _DESK]
     notes = {step.name: step.update(basin) for step in steps if page or step.name != "morning_report"}
     refresh_catalog(basin.lake)
     return {name: note for name, note in notes.items() if note}

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from wq_pipeline.alerts.chances import chances, score_chances
 from wq_pipeline.lake.tables import TABLES
-from wq_pipeline_tests.support import build, query, small_basin, write_settings
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import query, small_basin, write_settings
 
 T0, STEP = datetime(2024, 3, 1, tzinfo=UTC), timedelta(hours=4)
 FAN = (1, 2, 3, 4, 8)

@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from wq_pipeline_tests.support import SHARED, build, land, query, small_basin, wq, write_settings
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import SHARED, land, query, small_basin, wq, write_settings
 
 
 def adopt_suggestions(folder, said):

@@ -17,9 +17,10 @@ from wq_pipeline.orchestration.history import cluster_home
 from wq_pipeline.orchestration.resources import is_alive
 from wq_pipeline.orchestration.services import POSTGRES_URL, REDIS_URL, check_services
 from wq_pipeline.steps.plan import plan
+from wq_pipeline.steps.running import build
 from wq_pipeline_tests.cluster.hosts import PASSWORD, doomed, postgres_program, worker
 from wq_pipeline_tests.daemon import serving, wait_for
-from wq_pipeline_tests.support import build, contents, small_basin
+from wq_pipeline_tests.support import contents, small_basin
 
 PARTITIONS = ["1d|persistence", "1d|knn", "2d|persistence", "2d|knn"]
 COMPARED = ("observations", "series_4h", "adjacency", "backtest", "metrics", "forecast", "alerts", "episodes")

@@ -106,6 +106,24 @@ def test_another_basins_runs_hold_up_no_sensor(finished, instance):
     assert sense(finished, instance).run_requests
 
 
+def test_the_sensor_waits_for_a_training_that_was_started_from_an_assets_page(finished, instance):
+    write_settings(finished, stale_after_h=48)
+    assert sense(finished, instance).run_requests
+    selection = frozenset(Scope(finished).keys(["backtest", "metrics", "model_versions"]))
+    create_run_for_test(
+        instance, "__ASSET_JOB", status=dg.DagsterRunStatus.STARTED, asset_selection=selection
+    )
+    assert "when training has finished" in sense(finished, instance).skip_message
+    assert not Scope(finished.with_name("other")).jobs_in_flight(instance)
+
+
+def test_a_file_that_settles_before_the_next_tick_is_taken_in_this_one(finished, instance, monkeypatch):
+    monkeypatch.setattr(automation, "SETTLE_S", 2)
+    written = land(finished, "water_quality/later.csv", LATER).stat().st_ctime
+    assert sense(finished, instance).run_requests
+    assert time.time() - written >= 2
+
+
 def test_a_typo_in_the_settings_skips_the_tick_and_spares_the_code_location(finished, instance):
     write_settings(finished, horizon=["1d"])
     assert "Did you mean 'horizons'" in sense(finished, instance).skip_message

@@ -9,7 +9,8 @@ from dagster._daemon import controller
 from wq_pipeline.basin import Basin
 from wq_pipeline.orchestration.history import dagster_home
 from wq_pipeline.orchestration.instance import BACKFILL_INTERVAL_S
-from wq_pipeline.orchestration.resources import TRAININGS_AT_ONCE, GpuResource
+from wq_pipeline.orchestration.resources import GpuResource
+from wq_pipeline.steps.devices import TRAININGS_AT_ONCE
 from wq_pipeline_tests.daemon import wait_for
 from wq_pipeline_tests.support import small_basin
 
@@ -35,9 +36,7 @@ def test_the_daemon_looks_for_backfills_often(tmp_path, monkeypatch):
 
 
 def test_a_workers_concurrency_is_the_limit_and_its_jobs_spread_over_its_devices(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "wq_pipeline.orchestration.resources._devices", lambda: {"cuda:0": "a", "cuda:1": "b"}
-    )
+    monkeypatch.setattr("wq_pipeline.steps.devices._devices", lambda: {"cuda:0": "a", "cuda:1": "b"})
     monkeypatch.setenv(TRAININGS_AT_ONCE, "4")
     claims = [GpuResource(lock_folder=str(tmp_path)).claim() for _ in range(5)]
     assert [claim.__enter__() for claim in claims[:4]] == ["cuda:0", "cuda:1", "cuda:0", "cuda:1"]

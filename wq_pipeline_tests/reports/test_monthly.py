@@ -8,7 +8,7 @@ import pytest
 from wq_pipeline.basin import Basin
 from wq_pipeline.errors import WqError
 from wq_pipeline.orchestration.build import build_definitions
-from wq_pipeline.steps.monthly import write_monthly
+from wq_pipeline.steps.duty.monthly import write_monthly
 from wq_pipeline_tests.alerts.desk import desk_basin, repeated_hourly, steady, update, with_values
 from wq_pipeline_tests.support import land, wq
 

@@ -6,7 +6,8 @@ import pytest
 from wq_pipeline.basin import Basin
 from wq_pipeline.lake.sql_models import SqlFile, build_model, preamble, sql_models
 from wq_pipeline.steps.graph import STEPS
-from wq_pipeline_tests.support import build, land, query, write_settings
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import land, query, write_settings
 
 
 def series(folder, variable, station="A"):

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 import torch
 
+from wq_pipeline.forecasting.models.st_gcn_layers import RiverConvolution, coarsen
 from wq_pipeline.settings import StGcn
 from wq_pipeline.simulation.microplastics import Character, carry, make_water, simulate_examples, tracked
 from wq_pipeline.simulation.microplastics_basin import braided_river
 from wq_pipeline.tracing.particles import Particle
 from wq_pipeline.tracing.st_gcn.graph import CHANNELS, CONCENTRATION, DISCHARGE, known, smoothed, snapshots_of
-from wq_pipeline.tracing.st_gcn.layers import RiverConvolution, coarsen
 from wq_pipeline.tracing.st_gcn.network import Inputs, Layout, Prediction, as_array, as_tensor, loss
 from wq_pipeline.tracing.st_gcn.training import new_network, predict
 from wq_pipeline_tests.st_gcn.trained import RIVER, trained

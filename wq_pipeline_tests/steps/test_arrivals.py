@@ -7,10 +7,11 @@ import pytest
 
 from wq_pipeline.basin import Basin
 from wq_pipeline.errors import WqError
-from wq_pipeline.steps.archiving import forget
+from wq_pipeline.steps.ingest.archiving import forget
 from wq_pipeline.steps.landing import scan
 from wq_pipeline.steps.pruning import prune
-from wq_pipeline_tests.support import build, land, query, write_settings
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import land, query, write_settings
 
 
 @pytest.fixture
@@ -94,7 +95,7 @@ def test_files_that_are_still_being_copied_wait(folder):
         land(folder, f"water_quality/{name}", "station,time,tp\nA,2024-03-02 04:00,0.")
     found = scan(Basin(folder, settle_s=60))
     assert found.contents == archived
-    assert found.still_changing == ["water_quality/a.csv", "water_quality/b.csv"]
+    assert list(found.still_changing) == ["water_quality/a.csv", "water_quality/b.csv"]
 
 
 @pytest.mark.parametrize(
@@ -115,3 +116,21 @@ def test_a_rejected_file_is_listed_until_it_is_mended(folder):
     write_settings(folder, sources=[{"files": "water_quality/*", "date_order": "dmy"}])
     assert standing(folder) == {3: 1}
     assert query(folder, "select status from files")["status"].item() == "loaded"
+
+
+@pytest.mark.parametrize("names", [["latest.csv"] * 3, ["0301_20.csv", "0302_00.csv", "0302_04.csv"]])
+def test_a_feeds_midnight_export_with_a_bare_date_is_midnight(folder, names):
+    """As pandas and spreadsheets write it. Another file's date alone is still the end of its day."""
+    for name, time in zip(names, ("2024-03-01 20:00", "2024-03-02", "2024-03-02 04:00"), strict=True):
+        land(folder, f"water_quality/{name}", f"station,time,tp\nA,{time},0.1\n")
+        build(folder, until="observations")
+    land(folder, "water_quality/lab.csv", "station,time,tp\nA,2024-03-02,0.2\n")
+    build(folder, until="observations")
+    times = query(folder, "select strftime(time, '%d %H:%M') as t from observations order by time")["t"]
+    assert times.tolist() == ["01 20:00", "02 00:00", "02 04:00", "02 23:59"]
+
+
+def test_a_question_mark_in_the_folders_path_is_refused_by_name(tmp_path):
+    write_settings(tmp_path / "which?")
+    with pytest.raises(WqError, match="Rename that folder"):
+        Basin(tmp_path / "which?")

@@ -9,7 +9,8 @@ import pytest
 from wq_pipeline.basin import Basin
 from wq_pipeline.simulation.basin import write_simulated_basin
 from wq_pipeline.steps.plan import plan
-from wq_pipeline_tests.support import build, contents, land, readings, write_settings
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import contents, land, readings, write_settings
 
 REFRESHED = ("observations", "series_4h", "stations", "adjacency", "classes")
 

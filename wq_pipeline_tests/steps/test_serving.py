@@ -7,12 +7,13 @@ import pytest
 
 from wq_pipeline.basin import Basin
 from wq_pipeline.errors import WqError
-from wq_pipeline.steps import serving, versions
-from wq_pipeline.steps.health import drifting, poorly_covered
+from wq_pipeline.steps.duty.health import drifting, poorly_covered
+from wq_pipeline.steps.forecasting import serving, versions
+from wq_pipeline.steps.forecasting.training import train_partition
 from wq_pipeline.steps.plan import plan
 from wq_pipeline.steps.pruning import prune
-from wq_pipeline.steps.training import train_partition
-from wq_pipeline_tests.support import build, contents, land, query, readings, wq, write_settings
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import contents, land, query, readings, wq, write_settings
 
 KNN = versions.Partition("knn", "1d")
 

@@ -3,8 +3,9 @@ import pandas as pd
 from numpy.testing import assert_array_equal
 
 from wq_pipeline.basin import Basin
-from wq_pipeline.steps.panels import Snapshot
-from wq_pipeline_tests.support import build, land, query, small_basin
+from wq_pipeline.steps.forecasting.panels import Snapshot
+from wq_pipeline.steps.running import build
+from wq_pipeline_tests.support import land, query, small_basin
 
 
 def test_a_landed_weather_forecast_reaches_the_panel_as_it_was_issued(tmp_path):

@@ -11,11 +11,12 @@ from wq_pipeline.basin import Basin
 from wq_pipeline.cli import app
 from wq_pipeline.errors import WqError
 from wq_pipeline.orchestration.build import build_definitions
-from wq_pipeline.steps.experiments import holding
-from wq_pipeline.steps.study import run_study
+from wq_pipeline.steps.forecasting.experiments import holding
+from wq_pipeline.steps.forecasting.study import run_study
+from wq_pipeline.steps.running import build
 from wq_pipeline.study.design import Design
 from wq_pipeline_tests.forecasting.rivers import QUICK
-from wq_pipeline_tests.support import build, contents, land, readings, small_basin
+from wq_pipeline_tests.support import contents, land, readings, small_basin
 
 ODD = "<img src=x onerror=alert(1)>"
 

@@ -15,11 +15,12 @@ from wq_pipeline.forecasting.registry import MODELS, create, options_of
 from wq_pipeline.forecasting.training import evaluate
 from wq_pipeline.forecasting.tuning import Search, folds_of
 from wq_pipeline.orchestration.build import build_definitions
-from wq_pipeline.steps.tuned import tuned
-from wq_pipeline.steps.tuning import tune_partition
-from wq_pipeline.steps.versions import Partition, version_folder, versions_of
+from wq_pipeline.steps.forecasting.tuned import tuned
+from wq_pipeline.steps.forecasting.tuning import tune_partition
+from wq_pipeline.steps.forecasting.versions import Partition, version_folder, versions_of
+from wq_pipeline.steps.running import build
 from wq_pipeline_tests.forecasting import rivers
-from wq_pipeline_tests.support import build, land, readings, small_basin, write_settings
+from wq_pipeline_tests.support import land, readings, small_basin, write_settings
 
 KNN = Partition("knn", "1d")
 SPLIT = {"validation_from": "2024-03-25", "test_from": "2024-04-02"}

@@ -8,9 +8,8 @@ from typer.testing import CliRunner
 
 from wq_pipeline.basin import Basin
 from wq_pipeline.cli import app
-from wq_pipeline.cli.answers import refresh
 from wq_pipeline.hydrology.network import Node, Reach, RiverNetwork
-from wq_pipeline.steps.tracing_traces import TRACE
+from wq_pipeline.steps.running import build
 from wq_pipeline_tests.support import land, write_settings
 
 NAMES = ("A", "B", "C", "D")
@@ -83,6 +82,5 @@ def command(*arguments, code=0):
 
 def detect_and_trace(folder):
     """The tracing part of `wq run`."""
-    refresh(opened := Basin(folder), "traces")
-    TRACE.run(opened)
-    return opened.lake.records("incidents")
+    build(folder, until="traces")
+    return Basin(folder).lake.records("incidents")

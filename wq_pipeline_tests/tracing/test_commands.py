@@ -2,8 +2,8 @@ import pytest
 
 from wq_pipeline.basin import Basin
 from wq_pipeline.errors import WqError
-from wq_pipeline.steps.tracing_incidents import give_verdict
-from wq_pipeline.steps.tracing_spill import next_arrivals
+from wq_pipeline.steps.tracing.incidents import give_verdict
+from wq_pipeline.steps.tracing.spill import next_arrivals
 from wq_pipeline_tests.support import land, query
 from wq_pipeline_tests.tracing import creek
 from wq_pipeline_tests.tracing.creek import HOUR, RELEASED, command

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from wq_pipeline.basin import Basin
-from wq_pipeline.steps.panels import Snapshot
-from wq_pipeline.steps.tracing_traces import due
+from wq_pipeline.steps.forecasting.panels import Snapshot
+from wq_pipeline.steps.tracing.traces import due
 from wq_pipeline_tests.support import land, query
 from wq_pipeline_tests.tracing import creek
 from wq_pipeline_tests.tracing.creek import HOUR, RELEASED, command, detect_and_trace, during

@@ -3,8 +3,8 @@
 import pytest
 
 from wq_pipeline.basin import Basin
-from wq_pipeline.cli.answers import refresh
-from wq_pipeline.steps.tracing_places import unplaced
+from wq_pipeline.steps.running import refresh
+from wq_pipeline.steps.tracing.places import unplaced
 from wq_pipeline_tests.support import land, write_settings
 from wq_pipeline_tests.tracing import creek
 

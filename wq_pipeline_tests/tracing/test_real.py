@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.tracing_real import dye_runs, dye_sources, dye_summary, forward_peaks, magnesium
 from wq_pipeline.basin import Basin
-from wq_pipeline.cli.answers import refresh
 from wq_pipeline.simulation.basin import write_simulated_basin
+from wq_pipeline.steps.running import refresh
 from wq_pipeline_tests.support import SHARED, land, query, write_settings
 from wq_pipeline_tests.tracing.creek import command, detect_and_trace
 

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from wq_pipeline.errors import WqError
 from wq_pipeline.forecasting.models.esrg_gru import Windowed
 from wq_pipeline.forecasting.models.neural import mean_error
+from wq_pipeline.forecasting.models.st_gcn_layers import Encoder, coarsen
 from wq_pipeline.forecasting.panel import Panel
-from wq_pipeline.tracing.st_gcn.layers import Encoder, coarsen
 
 
 class Network(nn.Module):

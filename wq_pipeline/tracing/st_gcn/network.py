@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.utils import softmax
 
+from wq_pipeline.forecasting.models.st_gcn_layers import SCALES, RiverConvolution, Scale, coarsen
 from wq_pipeline.tracing import Floats
 from wq_pipeline.tracing.st_gcn.graph import (
     CHANNELS,
@@ -22,7 +23,6 @@ from wq_pipeline.tracing.st_gcn.graph import (
     known,
     smoothed,
 )
-from wq_pipeline.tracing.st_gcn.layers import SCALES, RiverConvolution, Scale, coarsen
 
 CONCENTRATION_WEIGHT = 0.5  # λ of Table 3
 _NEVER = -30.0  # the logit of settling, for what is dissolved

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from wq_pipeline.forecasting.models.base import Epoch
 from wq_pipeline.forecasting.models.loop import optimise, seeded
+from wq_pipeline.forecasting.models.st_gcn_layers import Encoder
 from wq_pipeline.settings import StGcn
 from wq_pipeline.tracing import Floats, Ints
 from wq_pipeline.tracing.st_gcn.graph import CONCENTRATION, FEATURES, River, Snapshots, known, smoothed
-from wq_pipeline.tracing.st_gcn.layers import Encoder
 from wq_pipeline.tracing.st_gcn.network import (
     Inputs,
     Layout,

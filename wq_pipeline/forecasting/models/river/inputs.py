@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wq_pipeline.columns import positions
 from wq_pipeline.forecasting.models.river import history
 from wq_pipeline.forecasting.models.river.series import Samples, Scale, Series, water_variables
 from wq_pipeline.forecasting.models.river.upstream import SOURCES, Routes
 from wq_pipeline.forecasting.models.river.weather import Responses
-from wq_pipeline.forecasting.panel import Panel, positions
+from wq_pipeline.forecasting.panel import Panel
 
 # The variables that the network knows by name, and the way that runoff tends to move each: together they
 # tell of a storm where no rain is measured. Any other variable is forecast from its shape alone.

@@ -1,0 +1,1 @@
+"""Readings and forecasts -> what the duty desk gets: warnings, episodes, messages and pages."""

@@ -1,0 +1,1 @@
+"""The DEM and the lists of stations and reaches -> the river network."""

@@ -1,0 +1,1 @@
+"""landing/ -> the archive -> readings -> observations -> the SQL models."""

@@ -1,0 +1,197 @@
+"""`wq check`: what each landed file would give, and the settings that would mend it. Nothing is written."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wq_pipeline.basin import Basin
+from wq_pipeline.columns import cell_numbers, epoch_s, ranks
+from wq_pipeline.errors import NeedsSource, WqError
+from wq_pipeline.hydrology.network import RiverNetwork
+from wq_pipeline.ingest.headers import Headers
+from wq_pipeline.ingest.lists import listed_spellings, read_stations
+from wq_pipeline.ingest.logbook import read_log
+from wq_pipeline.ingest.readings import Parsed
+from wq_pipeline.rows import Row
+from wq_pipeline.settings import Source
+from wq_pipeline.steps.hydrology.network import station_nodes, with_reaches
+from wq_pipeline.steps.ingest.parsing import feed_of, read_file
+from wq_pipeline.steps.landing import UNREADABLE, is_basin_file, only_one, role, scan
+
+_MOST_GUESSES = 12
+_NAMES_SHOWN = 6
+
+
+@dataclass
+class Finding:
+    """With an `entry`, the lines say what the file would give once that is in `sources`."""
+
+    path: str
+    problem: str | None = None
+    lines: list[str] = field(default_factory=list)
+    entry: Row = field(default_factory=dict)
+
+
+class Checker:
+    def __init__(self, basin: Basin) -> None:
+        self._basin, self._contents = basin, scan(basin, keep_cache=False).contents
+        self._listed: dict[str, list[Row]] = {"stations": [], "weather_stations": []}
+        self._written: set[str] = set()
+        self._timed = {feed_of(row["path"]): bool(row.get("timed")) for row in basin.lake.records("parses")}
+
+    def findings(self) -> list[Finding]:
+        found = [self._basin_file(stem, self._stations) for stem in self._listed]
+        found += [self._readings(path) for path in self._contents if not is_basin_file(path)]
+        describers = {
+            "reaches": self._reaches,
+            "dem": self._raster,
+            "d8": self._raster,
+            "operator_log": self._log,
+        }
+        found += [self._basin_file(stem, describe) for stem, describe in describers.items()]
+        return [finding for finding in found if finding]
+
+    def _data(self, path: str) -> bytes:
+        if self._contents[path].startswith(UNREADABLE):
+            raise WqError(f"{path}: {self._contents[path].removeprefix(UNREADABLE)}")
+        return (self._basin.landing / path).read_bytes()
+
+    def _basin_file(self, stem: str, describe: Callable[[dict[str, bytes]], str]) -> Finding | None:
+        if not (paths := [path for path in self._contents if is_basin_file(path) and role(path) == stem]):
+            return None
+        finding = Finding(_some(paths))
+        try:
+            finding.lines.append(describe({path: self._data(path) for path in paths}))
+        except WqError as error:
+            finding.problem = str(error)
+        return finding
+
+    def _stations(self, files: dict[str, bytes]) -> str:
+        name, data = only_one(files) or ("", b"")
+        self._listed[role(name)] = rows = read_stations(name, data, self._basin.settings.coordinates_crs)
+        return f"{len(rows)} stations, {sum(row['lon'] is not None for row in rows)} with coordinates"
+
+    def _sites(self) -> list[Row]:
+        return self._listed["stations"] + [
+            {"station": name} for name in self._unlisted(self._written, "stations")
+        ]
+
+    def _unlisted(self, written: set[str], stem: str) -> list[str]:
+        listed = self._listed[stem]
+        return sorted(written - {row["station"] for row in listed} - set(listed_spellings(written, listed)))
+
+    def _reaches(self, files: dict[str, bytes]) -> str:
+        stations = RiverNetwork({node.name: node for node in station_nodes(self._sites())}, ())
+        network = with_reaches(stations, only_one(files) or ("", b""), self._sites())
+        plain = [name for name, node in network.nodes.items() if not node.is_station]
+        return (
+            f"{len(network.reaches)} reaches"
+            + f"; taken as plain nodes, not stations: {_some(plain)}" * bool(plain)
+        )
+
+    def _raster(self, files: dict[str, bytes]) -> str:
+        from wq_pipeline.hydrology.rasters import grid_of
+        from wq_pipeline.hydrology.snapping import cell_of
+
+        grid = grid_of(files)
+        placed = [cell_of(grid, node) for node in station_nodes(self._sites()) if node.lon is not None]
+        size = f"{grid.shape[0]:,} × {grid.shape[1]:,} cells of {grid.cell_km * 1000:,.0f} m"
+        return f"{size} in {grid.crs.name}, with {len(placed)} stations on it"
+
+    def _log(self, files: dict[str, bytes]) -> str:
+        return f"{len(read_log(*only_one(files) or ('', b''), self._sites(), self._basin.settings))} entries"
+
+    def _readings(self, path: str) -> Finding:
+        finding, source = Finding(path), self._basin.settings.source_for(path) or Source(files=path)
+        for _ in range(_MOST_GUESSES):
+            try:
+                tried = _with_entry(source, finding.entry)
+                row, timed = (
+                    {"path": path, "arrived_at": datetime.now(UTC)},
+                    self._timed.get(feed_of(path), False),
+                )
+                parsed = read_file(self._basin, row, tried, self._data(path), timed)
+            except WqError as error:
+                guess = _guessed(path, error.entry) if isinstance(error, NeedsSource) else {}
+                finding.problem = f"{finding.problem}\nThen: {error}" if finding.problem else str(error)
+                if (entry := _merged(finding.entry, guess)) == finding.entry:
+                    break
+                finding.entry = entry
+            else:
+                self._timed[feed_of(path)] = parsed.timed
+                finding.lines = self._described(path, parsed)
+                break
+        return finding
+
+    def _described(self, path: str, parsed: Parsed) -> list[str]:
+        settings = self._basin.settings
+        lines = [
+            f"{parsed.rows:,} rows"
+            + f"; {parsed.skipped_rows:,} more have no time" * bool(parsed.skipped_rows)
+        ]
+        if parsed.readings and len(rows := pa.concat_tables(parsed.readings)):
+            station, stations = ranks(rows["station"])
+            first, last = (settings.local_time(t) for t in pc.min_max(rows["time"]).as_py().values())
+            lines[0] += f", from {first} to {last}{_step(station, epoch_s(rows['time']))}"
+            lines.append(f"stations ({len(stations):,}): {_some(stations)}")
+            stem = "stations" if role(path) == "water_quality" else "weather_stations"
+            self._written.update(stations if stem == "stations" else ())
+            if self._listed[stem] and (unlisted := self._unlisted(set(stations), stem)):
+                lines.append(f"not in {stem}.csv, and loaded under their own names: {_some(unlisted)}")
+            reason, reasons = ranks(rows["reason"])
+            counted = [
+                f"{n:,} {name.replace('_', ' ')}"
+                for name, n in zip(reasons, np.bincount(reason, minlength=len(reasons)), strict=True)
+                if name and n
+            ]
+            lines += [f"flagged: {', '.join(counted)}"] * bool(counted)
+        lines.append(
+            "read: "
+            + ", ".join(name if own == name else f"{own} as {name}" for own, name in parsed.read.items())
+        )
+        headers = Headers(settings.all_variables, {})
+        near = {
+            own: name
+            for own in parsed.not_read
+            if (name := headers.nearest(own)) and name not in parsed.read.values()
+        }
+        hint = f"if they are these, add `columns: {{{', '.join(f'{own}: {name}' for own, name in near.items())}}}`"
+        return [*lines, *dict.fromkeys(parsed.notes), *[hint] * bool(near)]
+
+
+def _guessed(path: str, entry: Row) -> Row:
+    """What the reader cannot guess, the file's name may hold."""
+    stem = PurePosixPath(path.removesuffix(".gz")).stem
+    if "station" in entry and not entry["station"]:
+        return {"station": stem}
+    if "year" in entry and (year := re.search(r"(?<!\d)(19|20)\d\d", stem)):
+        return {"year": int(year[0])}
+    return entry
+
+
+def _merged(entry: Row, more: Row) -> Row:
+    columns = entry.get("columns", {}) | more.get("columns", {})
+    return {key: value for key, value in (entry | more | {"columns": columns}).items() if value}
+
+
+def _with_entry(source: Source, entry: Row) -> Source:
+    return source.model_copy(update=_merged({"columns": source.columns}, entry))
+
+
+def _step(station: np.ndarray, time_s: np.ndarray) -> str:
+    gaps = np.diff(np.unique(cell_numbers(station, time_s)))
+    if not len(gaps := gaps[gaps < 1 << 31]):
+        return ""
+    minutes = np.median(gaps) / 60
+    return f", every {minutes:g} min" if minutes < 60 else f", every {minutes / 60:g} h"
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)

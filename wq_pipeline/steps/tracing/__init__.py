@@ -1,0 +1,1 @@
+"""Observations and the river -> incidents, their sources and arrivals, and surveys."""

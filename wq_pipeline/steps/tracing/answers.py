@@ -1,0 +1,145 @@
+"""Running the inversion on a basin's tables, and laying the answer out as rows."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from wq_pipeline.basin import Basin
+from wq_pipeline.hydrology.network import RiverNetwork
+from wq_pipeline.reports.incident import incident_page
+from wq_pipeline.reports.words import Words
+from wq_pipeline.rows import Row
+from wq_pipeline.steps.hydrology.network import load_network
+from wq_pipeline.steps.tracing.places import unplaced
+from wq_pipeline.steps.tracing.readings import measured, rainfall, without_exclusions
+from wq_pipeline.steps.tracing.spill import DISMISSED, intakes, landmarks, spill_rows
+from wq_pipeline.tracing import LEAD_IN, SAMPLE
+from wq_pipeline.tracing.amounts import AmountUnit, amount_unit
+from wq_pipeline.tracing.geojson import trace_geojson
+from wq_pipeline.tracing.inversion import Focus, GrabSample, Source, Surroundings, Trace, trace
+from wq_pipeline.tracing.particles import particle_of
+from wq_pipeline.tracing.places import Spot
+
+
+def answer(basin: Basin, incident: Row) -> tuple[dict[str, list[Row]], str, dict[str, Any]]:
+    """Rows by table, the page and the GeoJSON."""
+    lake, _ = basin.lake, Words(basin.settings)
+    network = load_network(lake)
+    start, end = pd.Timestamp(incident["start_time"]), pd.Timestamp(incident["end_time"])
+    readings = measured(lake, start - LEAD_IN, end)
+    readings["value"] -= readings.pop("shift")  # as each station's newest instrument would have read them
+    samples = [
+        row
+        for row in lake.records("grab_samples")
+        if row["variable"] == incident["variable"]
+        and start <= row["time"] <= end
+        and row["reach"] is not None
+        # A date alone cannot time a pulse, but the ST-GCN also traces steady sources.
+        and (incident["method"] or not row["daily"])
+    ]
+    found = _traced(basin, network, incident, readings, samples)
+    unit = amount_unit(basin.settings.all_variables[incident["variable"]])
+    tables: dict[str, list[Row]] = defaultdict(list)
+    if found:
+        tables["traces"].append(
+            {name: getattr(found, name) for name in ("outcome", "message", "count_probability")}
+        )
+        total = sum(source.amount[1] for source in found.sources)
+        for number, source in enumerate(found.sources, 1):
+            if source.stretch:
+                tables["sources"].append(
+                    _source_row(source, unit) | {"source": number, "share": source.amount[1] / total}
+                )
+            for table, rows in spill_rows(source.spill, number).items():
+                tables[table] += rows
+        tables["source_shares"] = [
+            {"station": station, "source": number, "share": share}
+            for station, shares in found.shares.items()
+            for number, share in enumerate(shares)
+        ]
+        tables["travel_times"] = [
+            {"upstream": upper, "downstream": lower, "lag_h": lag_h, "pace": pace}
+            for (upper, lower), (lag_h, pace) in found.lags.items()
+        ]
+    else:
+        message = _(
+            "It was not traced, since it does not look like a release. The verdict 'real' has it traced."
+        )
+        tables["traces"].append({"outcome": "not traced", "message": message, "count_probability": []})
+    rain = rainfall(lake, start - LEAD_IN, end)
+    outfalls = [row for row in lake.records("landmarks") if row["kind"] == "outfall"]
+    page = incident_page(
+        basin.settings, incident, network, found, tables, readings, rain, samples, outfalls, unplaced(basin)
+    )
+    return tables, page, trace_geojson(found, tables["sources"])
+
+
+def _traced(
+    basin: Basin, network: RiverNetwork, incident: Row, readings: pd.DataFrame, samples: list[Row]
+) -> Trace | None:
+    looks_like = incident["kind"] if incident["verdict"] in (None, "closed") else incident["verdict"]
+    # An operator's window is traced whatever it looks like, and may hold more than one instrument's fault.
+    if incident["verdict"] == "runoff" or (looks_like in DISMISSED and not incident["opened"]):
+        return None
+    around = Surroundings(
+        [
+            GrabSample(
+                SAMPLE + s["name"], Spot(s["reach"], s["fraction"]), pd.Timestamp(s["time"]), s["value"]
+            )
+            for s in samples
+        ],
+        landmarks(basin, "outfall"),
+        intakes(basin),
+    )
+    method: Callable[..., Trace] = trace
+    if incident["method"]:
+        from wq_pipeline.steps.tracing import st_gcn_learning
+
+        method = partial(st_gcn_learning.trace, basin)
+    return method(
+        network,
+        without_exclusions(basin.lake, readings),
+        incident["variable"],
+        pd.Timestamp(incident["start_time"]),
+        pd.Timestamp(incident["end_time"]),
+        around,
+        particle_of(incident["polymer"], incident["size_um"]),
+        _focus(incident, network),
+        Words(basin.settings),
+    )
+
+
+def _focus(incident: Row, network: RiverNetwork) -> Focus | None:
+    """An operator's window takes in the whole basin. A detected incident is not about other rises."""
+    if not incident["peak_time"] or incident["station"] not in network.nodes:
+        return None
+    peak = pd.Timestamp(incident["peak_time"])
+    return Focus(incident["station"], peak, not incident["opened"], incident["verdict"] == "real")
+
+
+def _source_row(source: Source, unit: AmountUnit) -> Row:
+    stretch, start, duration_h = source.stretch, source.start, source.duration_h
+    assert stretch and start and duration_h
+    low, amount, high = (each * unit.scale for each in source.amount)
+    return {
+        **{name: getattr(stretch.best, name) for name in ("station", "km_upstream", "branch", "lon", "lat")},
+        **{
+            f"sample_{name}": getattr(stretch.sample_next, name)
+            for name in ("station", "km_upstream", "lon", "lat")
+        },
+        **dict(zip(("start_early", "start_time", "start_late"), start, strict=True)),
+        "km_low": stretch.km_low,
+        "km_high": stretch.km_high,
+        "probability": source.probability,
+        "duration_h": duration_h[1],
+        "mass_kg": amount if unit.name == "kg" else None,
+        "amount": amount,
+        "amount_low": low,
+        "amount_high": high,
+        "amount_unit": unit.name,
+        "outfalls": stretch.outfalls,
+        "confidence": source.confidence and source.confidence / unit.scale**2,
+    }

@@ -1,0 +1,38 @@
+"""What the steps of tracing read from the lake, a period at a time."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from wq_pipeline.lake.query import select, select_between
+from wq_pipeline.lake.store import Lake
+from wq_pipeline.rows import overlapping
+from wq_pipeline.steps.ingest.measured import water_readings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def measured(lake: Lake, start: datetime, end: datetime) -> "pd.DataFrame":
+    """Without held repeats, in order of time: station, time, variable, value and the log's `shift`."""
+    from wq_pipeline.tracing.instruments import logged_shift, measurements
+
+    order = [(name, "ascending") for name in ("time", "station", "variable")]
+    rows = water_readings(lake, start, end).drop_columns(["flag", "origin"]).sort_by(order)
+    readings = measurements(rows.to_pandas())
+    return readings.assign(
+        shift=logged_shift(readings, overlapping(lake.records("operator_log"), start, end))
+    )
+
+
+def rainfall(lake: Lake, start: datetime, end: datetime) -> "pd.DataFrame":
+    """The millimetres in each 4-hour step at each water station, as station, time and value."""
+    series = select_between(lake, "series_4h", start, end)
+    query = f"select time, station, value from ({series}) where variable = 'precipitation' order by all"
+    return select(lake, query).to_pandas()
+
+
+def without_exclusions(lake: Lake, readings: "pd.DataFrame") -> "pd.DataFrame":
+    for row in overlapping(lake.records("exclusions"), readings.time.min(), readings.time.max()):
+        series = readings.station.eq(row["station"]) & readings.variable.eq(row["variable"])
+        readings = readings[~(series & readings.time.between(row["start_time"], row["end_time"]))]
+    return readings

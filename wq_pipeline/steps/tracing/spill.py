@@ -1,0 +1,141 @@
+"""Carrying a release down a basin's river: what-if releases, and the next arrivals below a station."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from statistics import median
+
+import pandas as pd
+
+from wq_pipeline.basin import Basin
+from wq_pipeline.errors import WqError, did_you_mean
+from wq_pipeline.hydrology.network import RiverNetwork
+from wq_pipeline.lake.catalog import refresh_catalog
+from wq_pipeline.rows import Row
+from wq_pipeline.steps.hydrology.network import load_network
+from wq_pipeline.steps.tracing.readings import measured
+from wq_pipeline.tracing import INTAKE
+from wq_pipeline.tracing.amounts import amount_unit
+from wq_pipeline.tracing.forward import Release, Spill, forecast_spill
+from wq_pipeline.tracing.graph import TracingGraph, build_graph
+from wq_pipeline.tracing.particles import Particle
+from wq_pipeline.tracing.places import Placer, Spot
+
+HYPOTHETICAL = "hypothetical"  # stands for the incident in the rows of the last what-if release
+DISMISSED = ("instrument", "runoff")
+_RELEASE = "#release"
+
+
+def landmarks(basin: Basin, kind: str) -> dict[str, Spot]:
+    rows = basin.lake.records("landmarks")
+    return {row["name"]: Spot(row["reach"], row["fraction"]) for row in rows if row["kind"] == kind}
+
+
+def intakes(basin: Basin) -> dict[str, Spot]:
+    return {INTAKE + name: spot for name, spot in landmarks(basin, "intake").items()}
+
+
+def spill_rows(spill: Spill, source: int) -> dict[str, list[Row]]:
+    def named(place: str) -> Row:
+        name = "outlet" if place.startswith("#") else place.removeprefix(INTAKE)
+        return {"source": source, "place": name, "is_intake": place.startswith(INTAKE)}
+
+    return {
+        "arrivals": [asdict(arrival) | named(arrival.place) for arrival in spill.arrivals],
+        "fates": [
+            asdict(route) | named(place) | {"via": " > ".join(route.via)} for place, route in spill.paths
+        ],
+    }
+
+
+def spot_of(
+    basin: Basin,
+    lon: float | None,
+    lat: float | None,
+    station: str | None,
+    km_upstream: float | None,
+    outfall: str | None,
+) -> Spot:
+    if outfall is None:
+        try:
+            return Placer(load_network(basin.lake)).spot(lon, lat, station, km_upstream)
+        except WqError as error:
+            raise WqError(f"The release cannot be placed: {error}") from None
+    if outfall not in (outfalls := landmarks(basin, "outfall")):
+        hint = did_you_mean(outfall, outfalls) if outfalls else "List them in landing/outfalls.csv."
+        raise WqError(f"There is no outfall '{outfall}'. {hint}")
+    return outfalls[outfall]
+
+
+def newest_traced(basin: Basin) -> str:
+    """The last incident that has arrivals."""
+    traced = {name for name, part in basin.lake.parts("arrivals").items() if part.rows}
+    if not (
+        found := [row["incident"] for row in basin.lake.records("incidents") if row["incident"] in traced]
+    ):
+        raise WqError(
+            "No release has been traced. Trace one with `wq trace`, or describe a what-if release: "
+            "--variable, --mass-kg and --station with --km-upstream."
+        )
+    return found[-1]
+
+
+def what_if(
+    basin: Basin,
+    variable: str,
+    spot: Spot,
+    start: datetime,
+    amount: float,
+    duration_h: float = 0,
+    loss_per_day: float = 0,
+    particle: Particle | None = None,
+) -> list[str]:
+    """Store the arrivals and fates of a release, in kg or particles. Returns where the discharges came from."""
+    lake, network, marks = basin.lake, load_network(basin.lake), intakes(basin)
+    graph = _graph_at(basin, network, start, marks | {_RELEASE: spot})
+    scale = amount_unit(basin.settings.all_variables[variable]).scale
+    release = Release(_RELEASE, pd.Timestamp(start), amount / scale, duration_h, loss_per_day, particle)
+    spill = forecast_spill(graph, release, [*network.stations, *marks])
+    with lake.writing():
+        for table, rows in spill_rows(spill, 1).items():
+            lake.write_part(table, HYPOTHETICAL, [row | {"incident": HYPOTHETICAL} for row in rows])
+        refresh_catalog(lake)
+    return list(dict.fromkeys(graph.discharge_origin[arrival.place] for arrival in spill.arrivals))
+
+
+def next_arrivals(basin: Basin, station: str, at: datetime) -> list[Row]:
+    """When water that passes a station `at` a time reaches the next stations, and every intake, below it.
+
+    Rows have the columns of `arrivals`, nearest first. Their `peak_value` means nothing.
+    """
+    network, marks = load_network(basin.lake), intakes(basin)
+    graph = _graph_at(basin, network, at, marks)
+    places = [*graph.next_stations.get(station, ()), *marks]
+    if not places or station not in graph.nodes:
+        return []
+    return spill_rows(forecast_spill(graph, Release(station, pd.Timestamp(at), 1), places), 1)["arrivals"]
+
+
+def _graph_at(basin: Basin, network: RiverNetwork, at: datetime, marks: dict[str, Spot]) -> TracingGraph:
+    """With the discharges read within a day of a time, and the paces of the pulses traced so far."""
+    readings = measured(basin.lake, at - timedelta(days=1), at + timedelta(days=1))
+    flows = readings[readings.variable.eq("discharge")].groupby("station").value.median()
+    return build_graph(network, flows.to_dict(), marks).paced(_paces(basin, network))
+
+
+def _paces(basin: Basin, network: RiverNetwork) -> dict[tuple[str, str], float]:
+    """How much slower than the regression each pair of stations was in the pulses traced so far.
+
+    Two unrelated rises can pass for a lag, so one counts only if detection or an operator vouches for the pulse.
+    """
+    vouched = {
+        row["incident"]: network.nodes.keys()
+        & (network.nodes if row["verdict"] == "real" or row["kind"] == "opened" else row["stations"])
+        for row in basin.lake.records("incidents")
+        if row["verdict"] not in DISMISSED
+    }
+    seen = defaultdict(list)
+    for row in basin.lake.records("travel_times"):
+        if {row["upstream"], row["downstream"]} <= vouched.get(row["incident"], set()):
+            seen[row["upstream"], row["downstream"]].append(row["pace"])
+    return {pair: median(paces) for pair, paces in seen.items()}
