@@ -104,7 +104,8 @@ def fit(series: Series, priors: Sequence[Belief], start: Floats) -> Fit:
         if gain < 0.02:
             break
     occam = (np.linalg.slogdet(curvature)[1] - np.linalg.slogdet(precision)[1]) / 2
-    return Fit(priors, states, np.linalg.inv(curvature), float(data @ data / 2 - cost - occam))
+    overlooked = series.overlooked_evidence(curves(states, series.hours).sum(axis=0))
+    return Fit(priors, states, np.linalg.inv(curvature), float(data @ data / 2 - cost - occam + overlooked))
 
 
 def _slopes(states: Floats, hours: Floats) -> Floats:

@@ -21,6 +21,7 @@ _FEWEST_FOR_BACKGROUND = 8
 _WANDER_H = 12.0
 _SHAPE_ERROR = 0.05  # of the signal
 _FLANK_ERROR = 0.05  # of a peak that is about to come or has just passed: dead zones differ between rivers
+_GLITCH_Z = 4.5
 _MAD_TO_SD = 1.4826
 
 
@@ -71,6 +72,19 @@ class Series:
     def whitener(self) -> Floats:
         """Turns a residual into independent errors of variance 1."""
         return whitener_of(self.covariance)
+
+    def overlooked_evidence(self, fitted: Floats) -> float:
+        """What a curve gains, in ln of a Bayes factor, by explaining high readings that `covariance` excuses.
+
+        That takes each reading's noise from the reading itself, so under heavy noise none seems far from the
+        background. Here noise is in proportion to what is expected, and no reading is less likely than a glitch.
+        """
+        curves = np.stack([0 * fitted, fitted])
+        expected = np.maximum(self.background.level + curves, 1e-3 * self.background.noise)
+        above = np.maximum(self.excess - curves, 0)
+        z = np.log1p(above / expected) / np.maximum(self.relative_noise, self.background.noise / expected)
+        before, after = np.maximum(np.minimum(z, _GLITCH_Z) ** 2 - above**2 / np.diag(self.covariance), 0)
+        return float(np.maximum(before - after, 0).sum() / 2)
 
     def _clock_in_widths(self) -> Floats:
         """Time, counted in widths of the nearest pulse."""

@@ -124,3 +124,10 @@ def test_against_the_solver_with_other_physics(sources):
     )
     answer = trace(case.network, case.readings, VARIABLE, case.start, case.end)
     assert sorted(s.stretch.best.station for s in answer.sources) == sorted(s.station for s in case.sources)
+
+
+def test_a_few_high_readings_at_two_stations_are_a_release_even_under_heavy_noise():
+    """Simulated: two readings at three to five times the background at one station, and two more at the next."""
+    case = simulate(Scenario(noise=0.3), seed=7)
+    found = trace(case.network, case.readings, VARIABLE, case.start, case.end)
+    assert [source.stretch.best.station for source in found.sources] == [case.sources[0].station]
