@@ -2,6 +2,7 @@
 
 import os
 
-# Torch's threads spin for milliseconds between operations. Beside a busy process, such as the sensor's run, that
-# makes training ten times slower. It must be set before torch loads.
+# Idle threads spin between operations. Beside a busy process, such as the sensor's run, that makes training up to
+# ten times slower, and numpy's matrices here are too small to gain from threads. Both must be set before they load.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

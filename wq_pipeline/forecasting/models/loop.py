@@ -4,16 +4,26 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from wq_pipeline.errors import WqError
 from wq_pipeline.forecasting.deadline import check_deadline
 from wq_pipeline.forecasting.models.base import Epoch
 
 _PREFIX = "network."
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 @contextmanager
@@ -47,7 +57,7 @@ def optimise(
     A network of separate members, along every weight's first axis, has a validation loss for each. Each member
     keeps its own best weights, and their typical loss decides the rest.
     """
-    optimiser = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
+    optimiser = _Adam(network)
     steps = itertools.count()
     curve: list[Epoch] = []
     best_loss, best_epoch, best = math.inf, 0, _Best()
@@ -59,11 +69,7 @@ def optimise(
         losses = []
         for loss in batch_losses():
             check_deadline()
-            optimiser.param_groups[0]["lr"] = learning_rate * schedule(next(steps))
-            optimiser.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.step()
+            optimiser.step(loss, learning_rate * schedule(next(steps)))
             losses.append(loss.detach())
             mean.add(len(losses))
         mean.swap()
@@ -87,6 +93,26 @@ def optimise(
     if best.weights:
         network.load_state_dict(best.weights)
     return curve
+
+
+class _Adam:
+    """Torch's own update, without its Optimizer class, which takes seconds to import the compiler."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self._network = network
+        self._state = [
+            (weights, torch.zeros_like(weights), torch.zeros_like(weights), weights.new_zeros(()))
+            for weights in network.parameters()
+        ]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        self._network.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
+        used = [(weights, weights.grad, *rest) for weights, *rest in self._state if weights.grad is not None]
+        weights, gradients, means, squares, counts = map(list, zip(*used, strict=True))
+        with torch.no_grad():
+            adam(weights, gradients, means, squares, [], counts, fused=True, lr=rate, **_ADAM)
 
 
 class _Mean:

@@ -1,6 +1,8 @@
 """Examples drawn from a panel, and the training that pretraining and each basin's fit have in common."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,18 +21,21 @@ CHUNK = 2 * BATCH  # samples described at once: their windows fit the processor'
 _OTHER_VARIABLES = 0.5  # how often a variable that is no target is drawn, beside one that is
 _WITHHELD = 0.25  # how often each driver is, so that the network can do without it
 
+_Part = TypeVar("_Part")
+
+
+def in_chunks(work: Callable[[np.ndarray], _Part], indices: np.ndarray) -> list[_Part]:
+    """On as many threads as torch uses. The chunks are the same however many those are."""
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(work, np.split(indices, range(CHUNK, len(indices), CHUNK))))
+
 
 class Examples:
     """The series of a panel at the issue rows from `start`, with what followed before `series` ends."""
 
     def __init__(self, panel: Panel, series: Series, learnt: Learnt, leads: int, start: int = 0) -> None:
-        self._panel, self._series, self._learnt, self._leads, self._start = (
-            panel,
-            series,
-            learnt,
-            leads,
-            start,
-        )
+        self._panel, self._series, self._learnt = panel, series, learnt
+        self._leads, self._start = leads, start
         stop = series.first + series.z.shape[-1]
         values = readings(panel, slice(stop))
         naive = mean(np.abs(values[..., DAY:] - values[..., :-DAY]))
@@ -49,8 +54,7 @@ class Examples:
         keep = (variable < len(self._panel.targets)) | (random.random(len(row)) < _OTHER_VARIABLES)
         row = self._start + (row - random.integers(self._leads, size=len(row))).clip(0)
         chosen = np.resize(np.argsort(~keep, kind="stable"), count)
-        chunks = np.split(chosen, range(CHUNK, count, CHUNK))
-        parts = [self._describe(Samples(station[i], variable[i], row[i])) for i in chunks]
+        parts = in_chunks(lambda i: self._describe(Samples(station[i], variable[i], row[i])), chosen)
         return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
     def _describe(self, samples: Samples) -> list[np.ndarray]:

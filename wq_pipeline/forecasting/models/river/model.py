@@ -14,8 +14,8 @@ from wq_pipeline.forecasting.calibration import detection_floor
 from wq_pipeline.forecasting.models.base import MEDIAN, QUANTILES, Driver, Epoch, Forecaster
 from wq_pipeline.forecasting.models.loop import load_weights, seeded, weights_of
 from wq_pipeline.forecasting.models.river.history import History
-from wq_pipeline.forecasting.models.river.inputs import DRIVERS, Learnt, gather
-from wq_pipeline.forecasting.models.river.learning import BATCH, CHUNK, Examples, teach, tensors
+from wq_pipeline.forecasting.models.river.inputs import DRIVERS, Inputs, Learnt, gather
+from wq_pipeline.forecasting.models.river.learning import BATCH, CHUNK, Examples, in_chunks, teach, tensors
 from wq_pipeline.forecasting.models.river.network import Committee, Network
 from wq_pipeline.forecasting.models.river.series import WINDOW, Samples, Scale, Series
 from wq_pipeline.forecasting.panel import Panel
@@ -105,19 +105,19 @@ class River(Forecaster):
         series = Series.of(panel, learnt.scale, int(issues.min()), int(issues.max()) + 1)
         shape = (len(issues), len(panel.stations), len(panel.targets))
         issue, station, target = np.indices(shape).reshape(3, -1)
-        parts = []
-        for chunk in np.split(np.arange(len(issue)), range(CHUNK, len(issue), CHUNK)):
+
+        def described(chunk: np.ndarray) -> tuple[Samples, Inputs, History]:
             samples = Samples(station[chunk], target[chunk], issues[issue[chunk]])
-            arrays, past = gather(panel, series, learnt, samples, self.leads)
+            return samples, *gather(panel, series, learnt, samples, self.leads)
+
+        parts = []
+        for samples, arrays, past in in_chunks(described, np.arange(len(issue))):
             *inputs, shown = tensors([*arrays, showings.astype(np.float32)], self.device)
             with torch.no_grad():
-                outputs = torch.stack(
-                    [members(inputs, row.expand(len(chunk), -1))[:, levels] for row in shown]
-                )
+                outputs = [members(inputs, row.expand(len(samples.row), -1))[:, levels] for row in shown]
+            z = torch.stack(outputs).flatten(2).cpu().numpy()
             last = panel.last[samples.row, samples.station, samples.variable, None]
-            parts.append(
-                _in_own_units(outputs.flatten(2).cpu().numpy(), past, learnt.scale.of_samples(samples), last)
-            )
+            parts.append(_in_own_units(z, past, learnt.scale.of_samples(samples), last))
         forecast = np.concatenate(parts, axis=1).reshape(len(showings), *shape, -1, self.leads)
         forecast = np.moveaxis(forecast, -1, 2)
         # The lower quantiles stay free until they have been calibrated.
