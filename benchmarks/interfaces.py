@@ -1,131 +1,173 @@
-"""Every feature through each interface, with peak memory, on a simulated river that nothing was tuned to.
+"""Every feature through each interface that offers it, with peak memory, on a simulated river.
 
 python -m benchmarks.interfaces [usual] [tenfold]
+
+Each interface works on its own copy of the basin, in the same order, so each pays for the same work. Nothing was tuned
+to this river's seed. The table is printed as docs/benchmarks.md has it.
 """
 
 import shutil
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.measuring import measure, peak_gb, run_cases
-from benchmarks.service import until_forecast, update, wait_until_idle
+from benchmarks.measuring import measure, memory_gb, run_cases
+from benchmarks.service import Ui, until_forecast, update, wait_until_idle
+from wq_pipeline.basin import Basin
 from wq_pipeline.simulation.basin import write_simulated_basin
+from wq_pipeline.steps.plan import plan
 from wq_pipeline.steps.running import build
+from wq_pipeline.steps.tracing.incidents import open_incident, window_of
+from wq_pipeline.steps.tracing.traces import due
 from wq_pipeline_tests.daemon import serving, wait_for
 from wq_pipeline_tests.support import WQ, land, query, write_settings
 
 SEED, DAYS = 41, 120
+INTERFACES = ("command", "UI run", "sensor", "Python")
+SETTINGS = {"models": ["persistence", "river"], "horizons": ["1d"], "st_gcn": {"epochs": 3}}
+REFRESHED = {
+    "files to `series_4h`": "series_4h",
+    "DEM to `adjacency`": "adjacency",
+    "detect incidents": "incidents",
+    "apportion every month": "contributions",
+}
+TRACE, TRAIN, PUBLISH = "trace the incidents", "train and backtest, 1d", "forecast, warnings, page"
+NOTHING, NEW_FILE, WINDOW = "a run with nothing new", "a new file to its forecast", "trace a window"
+MONTHLY, ST_GCN, STUDY, SQL = (
+    "monthly report",
+    "train the ST-GCN",
+    "study one model",
+    "a mean over all readings",
+)
+QUERY = "select station, avg(value) from observations group by all"
+
+COSTS: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
 
 
-def show(feature: str, interface: str, seconds: float, gb: float) -> None:
-    print(f"  {feature:<34}{interface:<9}{seconds:7.1f} s {gb:6.2f} GB", flush=True)
+def record(feature: str, interface: str, seconds: float, gb: float) -> None:
+    COSTS[feature][interface].append(f"{seconds:.1f} s, {gb:.2f} GB")
+    print(f"  {feature:<30}{interface:<9}{COSTS[feature][interface][-1]}", flush=True)
 
 
-def command(feature: str, *arguments: object) -> None:
-    started, most = time.perf_counter(), 0.0
-    process = subprocess.Popen([WQ, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(OSError, KeyError):  # it has just ended
-            most = peak_gb(Path(f"/proc/{process.pid}"))
-        time.sleep(0.02)
-    assert process.returncode in (0, 4), feature  # `wq status` finds the simulated readings stale
-    show(feature, "command", time.perf_counter() - started, most)
+def watched(feature: str, interface: str, folder: Path, work: Callable[[], object]) -> None:
+    """The memory is that of the largest process that it starts in the folder."""
+    started, most, earlier = time.perf_counter(), 0.0, set(memory_gb(folder))
+    with ThreadPoolExecutor(1) as pool:
+        ended = pool.submit(lambda: (work(), time.perf_counter())[1])
+        while not ended.done():
+            most = max([most, *(gb for process, gb in memory_gb(folder).items() if process not in earlier)])
+            time.sleep(0.02 if time.perf_counter() - started < 1 else 0.2)
+    record(feature, interface, ended.result() - started, most)
 
 
-def python(feature: str, folder: Path, work: Callable[..., object] = build, **selection: object) -> None:
-    cost = measure(partial(work, folder, **selection))
-    show(feature, "Python", cost.seconds, cost.peak_gb)
-
-
-def _next_export(folder: Path) -> pd.DataFrame:
+def next_export(folder: Path) -> pd.DataFrame:
     """The last readings again, four hours on."""
-    rows = pd.read_csv(max(folder.glob("landing/water_quality/*")), parse_dates=["time"])
+    rows = pd.read_csv(max(folder.glob("landing/water_quality/2*")), parse_dates=["time"])
     return rows[rows["time"] == rows["time"].max()].assign(time=rows["time"].max() + timedelta(hours=4))
 
 
-def _served(feature: str, interface: str, folder: Path, work: Callable[[], object]) -> None:
-    """The memory is that of the service's largest process, which is the run's."""
-    started, most = time.perf_counter(), 0.0
-    with ThreadPoolExecutor(1) as pool:
-        done = pool.submit(work)
-        while not done.done():
-            for process in Path("/proc").glob("[0-9]*"):
-                with suppress(OSError, KeyError):
-                    if (process / "cwd").readlink().is_relative_to(folder):
-                        most = max(most, peak_gb(process))
-            time.sleep(0.25)
-        done.result()
-    show(feature, interface, time.perf_counter() - started, most)
+def by_command(folder: Path, spill, window: tuple[str, str]) -> None:
+    def wq(*arguments: object) -> None:
+        code = subprocess.call([WQ, *map(str, arguments)], stdout=subprocess.DEVNULL, cwd=folder)
+        assert code in (0, 4), arguments  # `wq status` finds the simulated readings stale
+
+    def timed(feature: str, command: str, *options: object) -> None:
+        watched(feature, "command", folder, partial(wq, command, folder, *options))
+
+    watched("`--help`", "command", folder, partial(wq, "--help"))
+    timed("check the files", "check")
+    for feature, table in (
+        REFRESHED | {TRACE: "sources", TRAIN: "backtest", PUBLISH: "morning_report"}
+    ).items():
+        timed(feature, "run", "--until", table)
+    timed(NOTHING, "run")
+    timed("status", "status")
+    timed(SQL, "sql", QUERY)
+    timed(MONTHLY, "report", "--month", "2025-08")
+    timed("what-if spill", "spill", "--variable", "tp", "--mass-kg", 100, "--station", spill.station)
+    timed("show contributions", "contributions", "--variable", "tp")
+    timed(STUDY, "study", "--models", "dlinear", "--seeds", 1)
+    timed(ST_GCN, "run", "--until", "pathways")
+    timed(WINDOW, "trace", "--variable", spill.variable, "--from", window[0], "--to", window[1])
+    land(folder, "water_quality/latest.csv", next_export(folder))
+    timed(NEW_FILE, "run", "--models", "persistence")
 
 
-def through_the_service(folder: Path) -> None:
-    from dagster_graphql import DagsterGraphQLClient
+def trace_window(folder: Path, variable: str, window: tuple[str, str]) -> None:
+    open_incident(basin := Basin(folder), variable, *window_of(basin, *window))
+    build(folder, until="sources")
 
+
+def by_python(folder: Path, spill, window: tuple[str, str]) -> None:
+    def timed(feature: str, work: Callable[..., object], *arguments: object, **options: object) -> None:
+        cost = measure(partial(work, folder, *arguments, **options))
+        record(feature, "Python", cost.seconds, cost.peak_gb)
+
+    for feature, table in (
+        REFRESHED | {TRACE: "sources", TRAIN: "backtest", PUBLISH: "morning_report"}
+    ).items():
+        timed(feature, build, until=table)
+    timed(NOTHING, build)
+    timed(SQL, query, QUERY)
+    timed(ST_GCN, build, until="pathways")
+    timed(WINDOW, trace_window, spill.variable, window)
+    land(folder, "water_quality/latest.csv", next_export(folder))
+    timed(NEW_FILE, update)
+
+
+def by_service(folder: Path, spill, window: tuple[str, str]) -> None:
+    """The files land once the sensors are off, so that each run is the operator's."""
+    files = (folder / "landing").rename(folder.with_name("files"))
     with serving(folder) as (address, history):
-        client = DagsterGraphQLClient(address.removeprefix("http://"))
+        ui = Ui(folder, address, history)
+        ui.switch_sensors(on=False)
+        files.rename(folder / "landing")
 
-        def launch(job: str, **tags: str) -> None:
-            run_id = client.submit_job_execution(
-                job, tags={f"dagster/{key}": tag for key, tag in tags.items()}
+        def timed(feature: str, job: str, *partitions: str, **options: object) -> None:
+            watched(feature, "UI run", folder, partial(ui.launch, job, *partitions, **options))
+
+        def stale(table: str) -> list[str]:
+            todo = plan(Basin(folder), until=table)
+            return [name for step in todo.refresh + todo.publish for name in step.tables]
+
+        for feature, table in REFRESHED.items():
+            timed(feature, "refresh", tables=stale(table))
+        ui.launch("refresh", tables=stale("sources"))
+        timed(TRACE, "trace", *ui.offered_incidents())
+        timed(TRAIN, "train", "1d|persistence", "1d|river")
+        timed(PUBLISH, "update", tables=stale("morning_report"))
+        timed(NOTHING, "update")
+        timed(MONTHLY, "report", write_report={"month": "2025-08"})
+        timed(STUDY, "study", compare_models={"models": ["dlinear"], "seeds": 1})
+        timed(ST_GCN, "train_st_gcn")
+
+        def until_traced() -> None:
+            ui.launch(
+                "open_incident", window={"variable": spill.variable, "start": window[0], "end": window[1]}
             )
-            wait_for(lambda: history.get_run_by_id(run_id).is_finished, 900, every=0.2)
-            assert history.get_run_by_id(run_id).is_success, job
+            wait_for(lambda: not due(Basin(folder)), every=0.2)
 
-        wait_for(lambda: history.all_instigator_state())
+        ui.switch_sensors(on=True)
+        watched(WINDOW, "sensor", folder, until_traced)
         wait_until_idle(folder, history)
-        _served("a run with nothing new", "UI run", folder, lambda: launch("update"))
-        _served(
-            "a new file to its forecast",
-            "sensor",
-            folder,
-            lambda: until_forecast(folder, _next_export(folder)),
-        )
-        wait_until_idle(folder, history)
-        _served("train river at 1d", "UI run", folder, lambda: launch("train", partition="1d|river"))
+        watched(NEW_FILE, "sensor", folder, partial(until_forecast, folder, next_export(folder)))
 
 
 def every_feature(days: int) -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name, "river")
-        spill = write_simulated_basin(folder, days, SEED)
-        write_settings(folder, models=["persistence", "river"], horizons=["1d"])
-        twin = shutil.copytree(folder, Path(name, "twin"))
-
-        command("--help", "--help")
-        command("check", "check", folder)
-        for feature, table in (("files to series_4h", "series_4h"), ("DEM to adjacency", "adjacency")):
-            command(feature, "run", folder, "--until", table)
-            python(feature, twin, until=table)
-        command("detect incidents", "run", folder, "--until", "incidents")
-        python("detect incidents", twin, until="incidents")
-        command("trace every incident", "run", folder, "--until", "sources")
-        python("trace every incident", twin, until="sources")
-        command("train river at 1d", "run", folder, "--until", "backtest", "--models", "river")
-        python("train river at 1d", twin, until="backtest", models=["river"])
-        command("forecast, warnings, page", "run", folder)
-        python("forecast, warnings, page", twin)
-        command("a run with nothing new", "run", folder)
-
-        land(twin, "water_quality/latest.csv", _next_export(twin))
-        python("a new file to its forecast", twin, update)
-        window = ("--from", spill.start.date(), "--to", spill.start.date() + timedelta(days=2))
-        command("trace a window", "trace", folder, "--variable", spill.variable, *window)
-        command("spill", "spill", folder, "--variable", "tp", "--mass-kg", 100, "--station", spill.station)
-        command("contributions", "contributions", folder, "--variable", "tp")
-        command("monthly report", "report", folder, "--month", "2025-08")
-        command("sql", "sql", folder, "select station, avg(value) from observations group by all")
-        command("status", "status", folder)
-        print(f"  ({len(query(folder, 'from incidents'))} incidents)")
-        through_the_service(folder)
+        spill = write_simulated_basin(source := Path(name, "source"), days, SEED)
+        write_settings(source, **SETTINGS)
+        window = str(spill.start.date()), str(spill.start.date() + timedelta(days=2))
+        for interface in by_command, by_python, by_service:
+            interface(shutil.copytree(source, Path(name, interface.__name__)), spill, window)
 
 
 def usual() -> None:
@@ -138,3 +180,6 @@ def tenfold() -> None:
 
 if __name__ == "__main__":
     run_cases(usual, tenfold)
+    print(f"\n| | {' | '.join(INTERFACES)} |\n|{' --- |' * (len(INTERFACES) + 1)}")
+    for feature, costs in COSTS.items():
+        print(f"| {feature} | {' | '.join('<br>'.join(costs[each]) for each in INTERFACES)} |")

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +32,16 @@ def _timed(work: Callable[..., Any], *arguments: Any) -> Cost:
 def peak_gb(process: Path) -> float:
     status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
     return int(status["VmHWM"].split()[0]) * 1024 / 1e9
+
+
+def memory_gb(folder: Path) -> dict[Path, float]:
+    """The peak of each process whose working directory is in a folder."""
+    peaks = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, KeyError):  # it has just ended
+            if (process / "cwd").readlink().is_relative_to(folder):
+                peaks[process] = peak_gb(process)
+    return peaks
 
 
 def measure(work: Callable[..., Any], *arguments: Any) -> Cost:

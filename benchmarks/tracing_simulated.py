@@ -1,6 +1,6 @@
 """The simulated tracing benchmark: python benchmarks/tracing_simulated.py [--cases 100] [--only NAME] [--large]
 
-Truth comes from `wq_pipeline.simulation.tracing_solver`. Seeds below 1,000 were used in development.
+Truth comes from `wq_pipeline.simulation.tracing_solver`. Seeds below 20,000 were used in development.
 """
 
 import argparse
@@ -135,7 +135,7 @@ def run(scenario: Scenario, seeds: range, methods: dict = METHODS) -> pd.DataFra
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=1_000)
+    parser.add_argument("--first-seed", type=int, default=20_000)
     parser.add_argument("--only", default="", help="run the scenarios whose name contains this")
     parser.add_argument("--large", action="store_true", help="run only a river of 200 stations, for its time")
     arguments = parser.parse_args()

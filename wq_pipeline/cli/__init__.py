@@ -17,10 +17,12 @@ from wq_pipeline.cli import (  # noqa: F401  (each adds its commands)
     tracing,
 )
 from wq_pipeline.cli.app import app
+from wq_pipeline.collector import collect_seldom
 from wq_pipeline.errors import explain
 
 
 def main() -> None:
+    collect_seldom()
     try:
         app()
     except Exception as error:

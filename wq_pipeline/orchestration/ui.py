@@ -23,8 +23,10 @@ HOST = "127.0.0.1"  # the UI has no login
 _NO_ADVICE = "ignore:Function `dev_command` is superseded"  # by `dg dev`, which is another package
 _LOCATION = """\
 # `wq ui` writes this file each time it starts.
+from wq_pipeline.collector import collect_seldom
 from wq_pipeline.orchestration.build import build_definitions
 {imports}
+collect_seldom()
 defs = build_definitions({arguments})
 """
 
@@ -50,10 +52,8 @@ def serve(basins: Sequence[Basin], port: int, cluster: bool = False) -> NoReturn
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.chdir(home)
     command = ["-m", "dagster", "dev", "--workspace", "workspace.yaml", "--host", HOST, "--port", str(port)]
-    command += [
-        "--log-level",
-        "warning",
-    ]  # else each tick of each sensor takes two lines. Steps are still logged.
+    # Else each tick of each sensor takes two lines. Steps are still logged.
+    command += ["--log-level", "warning"]
     print(f"The UI is starting on http://{HOST}:{port}", flush=True)
     os.execve(
         sys.executable, [sys.executable, "-W", _NO_ADVICE, *command], os.environ | {"DAGSTER_HOME": str(home)}

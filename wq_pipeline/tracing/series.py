@@ -83,7 +83,8 @@ class Series:
         expected = np.maximum(self.background.level + curves, 1e-3 * self.background.noise)
         above = np.maximum(self.excess - curves, 0)
         z = np.log1p(above / expected) / np.maximum(self.relative_noise, self.background.noise / expected)
-        before, after = np.maximum(np.minimum(z, _GLITCH_Z) ** 2 - above**2 / np.diag(self.covariance), 0)
+        counted = above / np.hypot(self.background.noise, self.relative_noise * above)
+        before, after = np.maximum(np.minimum(z, _GLITCH_Z) ** 2 - counted**2, 0)
         return float(np.maximum(before - after, 0).sum() / 2)
 
     def _clock_in_widths(self) -> Floats:
