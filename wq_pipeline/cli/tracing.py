@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wq_pipeline.cli.answers import TIME_HELP, Polymer, Size, Variable, cell, finish, print_arrivals, rows_of
+from wq_pipeline.cli.answers import TIME_HELP, Polymer, Size, Variable, finish, print_arrivals, rows_of
 from wq_pipeline.cli.app import DEFAULT_FOLDER, Folder, app, open_basin
 from wq_pipeline.errors import WqError
 
@@ -71,11 +71,14 @@ def _train_if_needed(basin: "Basin") -> None:
 
 
 def _print_sources(basin: "Basin", incident: str) -> None:
+    from wq_pipeline.reports.words import Words
+
     for row in rows_of(basin, "sources", incident):
+        began = basin.settings.local_time(row["start_time"])
         lines = [
             f"Source {row['source']}, probability {row['probability']:.2f}: {_place(row, '')}, on {row['branch']}",
             f"90 %: {row['km_low']:.1f} to {row['km_high']:.1f} km",
-            f"{cell(row['amount'])} {row['amount_unit']}, from {basin.settings.local_time(row['start_time'])}",
+            f"{Words.estimate(row['amount'])} {row['amount_unit']}, from {began}",
             f"sample next {_place(row, 'sample_')}",
             *([f"outfalls in the stretch: {', '.join(row['outfalls'])}"] if row["outfalls"] else []),
         ]

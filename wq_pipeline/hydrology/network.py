@@ -33,9 +33,8 @@ class Reach:
     share: float = 1.0  # of the flow that leaves `upstream`; below 1 at a bifurcation
     origin: str = "reaches.csv"  # or "dem"
     length_origin: str = "given"  # or "dem", "coordinates", "unknown"
-    area_km2: float | None = (
-        None  # drained just above `downstream`, without the other branches that meet there
-    )
+    # Drained just above `downstream`, without the other branches that meet there.
+    area_km2: float | None = None
     slope: float | None = None  # m/m
     kind: str = "river"  # or "dam", "tidal"
     geometry: tuple[tuple[float, float], ...] = ()  # (lon, lat), from upstream to downstream

@@ -32,9 +32,8 @@ class Field:
     headers: str = ""  # other names for it, separated by |
     required: bool = False  # as a column; a cell may be empty unless it is the first field's
     range: tuple[float, float] | None = None
-    reading: bool = (
-        False  # "<0.05" counts as half the limit, and the header's unit fills an empty `unit` field
-    )
+    # "<0.05" counts as half the limit, and the header's unit fills an empty `unit` field.
+    reading: bool = False
     unit: str = ""
     choices: tuple[str, ...] = ()
     time: str = ""  # "start" or "end": which end of its day a date alone means

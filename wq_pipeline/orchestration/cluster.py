@@ -113,9 +113,8 @@ class WatchedStep:
 class _Executor(CeleryExecutor):
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         """While its steps wait in a queue, only this process can show that the run is alive."""
-        warnings.filterwarnings(
-            "ignore", "Task name 'execute_plan' is already"
-        )  # it is declared for each step
+        # The task is declared for each step.
+        warnings.filterwarnings("ignore", "Task name 'execute_plan' is already")
         vars(core_execution_loop)["TICK_SECONDS"] = TICK_S  # Dagster types it as an int
         with shown_alive(plan_context.instance, plan_context.run_id):
             yield from core_execution_loop.core_celery_execution_loop(

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wq_pipeline.basin import Basin
-from wq_pipeline.lake.store import Part
 from wq_pipeline.lake.tables import TABLES
 from wq_pipeline.reports.maps import river_map
 from wq_pipeline.steps.hydrology.network import load_network
@@ -21,9 +20,10 @@ def column_schema(table: str) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(name, kind) for name, kind in TABLES[table].columns.items()])
 
 
-def table_metadata(basin: Basin, table: str, parts: list[Part] | None = None) -> dict[str, Any]:
-    parts = list(basin.lake.parts(table).values()) if parts is None else parts
-    metadata: dict[str, Any] = {"dagster/row_count": sum(part.rows for part in parts)}
+def table_metadata(basin: Basin, table: str, partition: str | None = None) -> dict[str, Any]:
+    parts = [part for key, part in basin.lake.parts(table).items() if partition in (None, key)]
+    count = "dagster/partition_row_count" if partition else "dagster/row_count"
+    metadata: dict[str, Any] = {count: sum(part.rows for part in parts)}
     if not (paths := basin.lake.paths(parts)):
         return metadata
     if clock := next((name for name in ("time", "issued_at") if name in TABLES[table].columns), None):

@@ -62,8 +62,7 @@ def tracing_definitions(scope: Scope) -> dg.Definitions:
             paths = {name: dg.MetadataValue.path(basin.folder / path) for name, path in files.items()}
             for table in TRACE_TABLES:
                 part = basin.lake.parts(table)[incident]
-                metadata = table_metadata(basin, table, [part])
-                metadata["dagster/partition_row_count"] = metadata.pop("dagster/row_count")
+                metadata = table_metadata(basin, table, incident)
                 yield dg.MaterializeResult(
                     asset_key=scope.key(table),
                     metadata={"reused": note is None, "result": note or "up to date", **paths, **metadata},

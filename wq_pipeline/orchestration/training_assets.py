@@ -63,8 +63,7 @@ def training_assets(scope: Scope) -> dg.AssetsDefinition:
                 if table == "model_versions":
                     metadata = _version_metadata(basin, record)
                 else:
-                    metadata = table_metadata(basin, table, [basin.lake.parts(table)[str(partition)]])
-                    metadata["dagster/partition_row_count"] = metadata.pop("dagster/row_count")
+                    metadata = table_metadata(basin, table, str(partition))
                 yield dg.MaterializeResult(
                     asset_key=scope.key(table),
                     metadata={"reused": not trained, "result": note, **metadata},

@@ -8,9 +8,8 @@ from wq_pipeline.reports.pages import render
 from wq_pipeline.reports.words import Words
 from wq_pipeline.settings import Settings
 
-_AREA_TOLERANCE = (
-    1.5  # a snapped area further than this factor from the stated one is probably another stream
-)
+# A snapped area further than this factor from the stated one is probably another stream.
+_AREA_TOLERANCE = 1.5
 _CUT_ABOVE = 0.1  # of the square root of its area: the length of the DEM's edge in a catchment that is cut
 _WIDTHS = 5
 

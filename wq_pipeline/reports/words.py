@@ -75,6 +75,11 @@ class Words:
         return text.rstrip("0").rstrip(".") if decimals else text
 
     @staticmethod
+    def estimate(value: float, digits: int = 3) -> str:
+        """With zeros for the whole digits that are not significant."""
+        return Words.number(float(f"{value:.{digits}g}"), digits)
+
+    @staticmethod
     def percent(share: float | None, signed: bool = False) -> str:
         if share is None:
             return MISSING

@@ -67,9 +67,8 @@ def make_landscape(rng: np.random.Generator) -> Landscape:
 
     stations = {}
     for station, (river, along) in STATIONS.items():
-        column, row = courses[river][_index(courses[river], along)] + rng.normal(
-            0, 0.5, 2
-        )  # surveyed on the bank
+        on_the_bank = rng.normal(0, 0.5, 2)
+        column, row = courses[river][_index(courses[river], along)] + on_the_bank
         lon, lat = _GRID.lon_lat(np.array([row]), np.array([column]))
         stations[station] = river, round(float(lon[0]), 5), round(float(lat[0]), 5)
     return Landscape(_GRID, elevation.astype(np.float32), stations)

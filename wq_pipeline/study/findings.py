@@ -28,20 +28,11 @@ DIRECT = "Direct forecasts lag less than iterated ones"
 CLAIMS = (RANKING, ABLATION, SPEED, DOWNSTREAM, RECURRENT, DIRECT)
 
 _TEST = [
-    "variable",
-    "horizon",
-    "metric",
-    "first",
-    "second",
-    "first_value",
-    "second_value",
-    "low",
-    "high",
-    "welch_p",
+    *("variable", "horizon", "metric", "first", "second"),
+    *("first_value", "second_value", "low", "high", "welch_p"),
 ]
-Test = dict[
-    str, Any
-]  # of `_TEST` and a verdict on whether the first is the better; low and high bound its lead
+# Of `_TEST` and a verdict on whether the first is the better. `low` and `high` bound its lead.
+Test = dict[str, Any]
 
 
 def findings(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:

@@ -1,7 +1,7 @@
 """`trace`: from a window of readings to its sources, or to the reason that there is no place to name."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -20,8 +20,8 @@ from wq_pipeline.tracing.series import Background, Series, prepare
 from wq_pipeline.tracing.stretch import Stretch, describe
 from wq_pipeline.tracing.tracking import LOSS_DOUBT_PER_H, Track, Tracker
 
-_HOUR = pd.Timedelta(hours=1)
-_SOURCE = "#source"
+HOUR = pd.Timedelta(hours=1)
+SOURCE = "#source"
 _WORTH_A_LOOK = 0.02  # the probability from which a rise that is asked about is given a place
 
 
@@ -40,6 +40,11 @@ class Surroundings:
     samples: Sequence[GrabSample] = ()
     outfalls: Mapping[str, Spot] = field(default_factory=dict)
     intakes: Mapping[str, Spot] = field(default_factory=dict)
+
+    @property
+    def marks(self) -> dict[str, Spot]:
+        """The places that need a node of their own."""
+        return {sample.name: sample.spot for sample in self.samples} | dict(self.intakes)
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ def trace(
     """`readings` has station, time, variable and value, and should begin `LEAD_IN` before `start`."""
     around = surroundings or Surroundings()
     flows, series = flows_and_series(network, readings, variable, start, end, focus)
-    marks = {sample.name: sample.spot for sample in around.samples} | dict(around.intakes)
+    marks = around.marks
     graph = build_graph(network, flows, marks)
     tracker = Tracker(graph.with_loss(particle.settling_per_h(graph)) if particle else graph, series)
     tracks = tracker.run()
@@ -119,8 +124,8 @@ def trace(
         release = Release(posterior.anchor, start, amount[1], loss_per_day=24 * loss_per_h, particle=particle)
         onward = graph
         if stretch:
-            onward = tracker.timed(build_graph(network, flows, marks | {_SOURCE: stretch.best.spot}))
-            release = replace(release, node=_SOURCE)
+            onward = tracker.timed(build_graph(network, flows, marks | {SOURCE: stretch.best.spot}))
+            release = replace(release, node=SOURCE)
         spill = _onward(onward, release, track, posterior, [*network.stations, *around.intakes])
         passing = track.still_passing(series)
         source = Source(
@@ -131,7 +136,7 @@ def trace(
     exists, named = _chosen(tracks, focus, start)
     sources = [replace(source_of(track), exists=exists[track]) for track in named]
     sources.sort(key=lambda source: -source.amount[1])
-    counts = reduce(np.convolve, ([1 - chance, chance] for chance in exists.values()), np.ones(1))
+    counts = count_probability(exists.values())
     outcome, message = outcome_of(
         sources, focus.station if focus else next((t.clear[0] for t in tracks), None), series, _
     )
@@ -140,9 +145,7 @@ def trace(
         name: sum((track.curve(name, one.hours) for track in drawn), 0 * one.hours)
         for name, one in series.items()
     }
-    return Trace(
-        outcome, message, sources, counts.tolist(), curves_of(series, fitted, start), graph, tracker.lags()
-    )
+    return Trace(outcome, message, sources, counts, curves_of(series, fitted, start), graph, tracker.lags())
 
 
 def flows_and_series(
@@ -163,7 +166,7 @@ def flows_and_series(
     flows = usable[usable.variable.eq("discharge") & usable.time.ge(start)].groupby("station").value.median()
     series = prepare(
         {
-            str(name): (((rows.time - start) / _HOUR).to_numpy(float), rows.value.to_numpy(float))
+            str(name): (((rows.time - start) / HOUR).to_numpy(float), rows.value.to_numpy(float))
             for name, rows in usable[usable.variable.eq(variable) & usable.station.isin(stations)].groupby(
                 "station"
             )
@@ -178,7 +181,7 @@ def _chosen(
     """The probability of each track that the question is about, and those whose sources are named."""
     exists, lead = {track: track.probability for track in tracks}, None
     if focus:
-        at_h = np.array([(focus.time - start) / _HOUR])
+        at_h = np.array([(focus.time - start) / HOUR])
         heights = {track: float(track.curve(focus.station, at_h)[0]) for track in tracks}
         raising = [track for track in tracks if heights[track] > sum(heights.values()) / 4]
         lead = max((t for t in raising if focus.station in t.distinct), key=heights.__getitem__, default=None)
@@ -203,12 +206,17 @@ def sampled(
         if np.isfinite(km).any():
             below = series[stations[km.argmin()]].background
             taken = sorted(
-                ((s.time - start) / _HOUR, s.value - below.level) for s in samples if s.name == name
+                ((s.time - start) / HOUR, s.value - below.level) for s in samples if s.name == name
             )
             hours, excess = np.array(taken).T
             background = Background(below.level, below.white, math.hypot(below.wander, 0.3 * below.level))
             found[name] = Series(hours, excess, background, relative_noise=0.1)
     return found
+
+
+def count_probability(chances: Iterable[float]) -> list[float]:
+    """Of there being 0, 1, 2... sources, from the chance that each is real."""
+    return reduce(np.convolve, ([1 - chance, chance] for chance in chances), np.ones(1)).tolist()
 
 
 def triple(values: Floats) -> tuple[float, float, float]:
@@ -237,7 +245,7 @@ def _dated(source: Source, track: Track, posterior: Posterior, start: pd.Timesta
     seen = track.sightings[posterior.anchor].belief
     jitter_h = seen.sd[CENTRE] * np.random.default_rng(0).standard_normal(len(posterior.age_h))
     began_h = triple(seen.mean[CENTRE] + jitter_h - posterior.age_h - posterior.duration_h / 2)
-    early, middle, late = ((start + hours * _HOUR).round("s") for hours in began_h)
+    early, middle, late = ((start + hours * HOUR).round("s") for hours in began_h)
     return replace(source, start=(early, middle, late), duration_h=triple(posterior.duration_h))
 
 
@@ -253,7 +261,7 @@ def _onward(
     began_h = centre_h - travel.hours[graph.nodes[release.node], 0] - duration_h / 2
     pinned = replace(graph, timed_edges=graph.timed_edges | (travel.share[graph.downstream, 0] > 0))
     timed = replace(
-        release, start=release.start + began_h * _HOUR, duration_h=duration_h, spreading=posterior.spreading
+        release, start=release.start + began_h * HOUR, duration_h=duration_h, spreading=posterior.spreading
     )
     return forecast_spill(pinned, timed, places)
 

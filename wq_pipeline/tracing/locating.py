@@ -190,9 +190,8 @@ class Locator:
         states = np.zeros((len(log_widths), len(_BOXES), len(offsets), 4))
         states[..., WIDTH], states[..., BOX] = log_widths[:, None, None], _BOXES[:, None]
         # Each shape gets its own phase, so that narrow pulses fall on and between readings in proportion.
-        phase = (np.arange(states[..., 0, 0].size).reshape(states.shape[:2]) * 0.618 % 1 - 0.5) * np.diff(
-            offsets
-        )[0]
+        shapes = np.arange(states[..., 0, 0].size).reshape(states.shape[:2])
+        phase = (shapes * 0.618 % 1 - 0.5) * np.diff(offsets)[0]
         states[..., CENTRE] = centre_h + offsets + phase[..., None]
         log_area, area_sd = self.log_load(track, station)
         states[..., AREA] = log_area
@@ -214,9 +213,8 @@ class Locator:
         wanted = (
             _LOG_WIDTHS if station in track.clear else np.clip(_LOG_WIDTHS, log_widths[0], log_widths[-1])
         )
-        blur = -2.5 * np.log1p(
-            ((wanted[:, None] - log_widths) / blur_sd) ** 2 / 4
-        )  # Student's t: rivers surprise
+        # Student's t, since rivers surprise.
+        blur = -2.5 * np.log1p(((wanted[:, None] - log_widths) / blur_sd) ** 2 / 4)
         blur += math.log(0.375 * np.diff(log_widths)[0] / blur_sd)
         across = softmax(-(((_BOXES[:, None] - _BOXES) / STATION_SHAPE_DOUBT) ** 2) / 2, axis=1)
         most = max(table.max(), _BLIND)
@@ -338,7 +336,6 @@ def _durations(uniform: Floats, seen: Belief) -> tuple[Floats, Floats]:
     lasting = uniform >= 0.4
     logs = shortest + (uniform - 0.4) / 0.6 * (longest - shortest)
     density = (_SUDDEN.pdf(logs) + _LASTING.pdf(logs)) * (longest - shortest) / 0.6
-    brief = (
-        _SUDDEN.cdf(shortest) + _LASTING.cdf(shortest)
-    ) / 0.4  # too brief to show, and counted as instant
+    # What is too brief to show counts as instant.
+    brief = (_SUDDEN.cdf(shortest) + _LASTING.cdf(shortest)) / 0.4
     return np.where(lasting, np.exp(logs), 0.0), np.log(np.where(lasting, density, brief))

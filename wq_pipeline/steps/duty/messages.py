@@ -23,9 +23,8 @@ from wq_pipeline.steps.step import Check, Step
 
 NEWS_FOR = timedelta(days=7)  # before the newest reading: a file can be that late
 FIRST_NEWS_FOR = timedelta(days=1)  # when `notify` is first set: what is older is history
-_NONE_WAITING = (
-    "lake/no_message_waits"  # while this file is missing the step is out of date, and so is tried again
-)
+# While this file is missing the step is out of date, and so is tried again.
+_NONE_WAITING = "lake/no_message_waits"
 
 
 def _state(lake: Lake) -> Path:

@@ -43,9 +43,8 @@ class Layout:
 
     scales: Sequence[Scale]
     origin: Tensor  # of each route
-    prior: (
-        Tensor  # (route, 1, 1): ln of an edge's share of the mean flow, and of the hours in which to settle
-    )
+    # (route, 1, 1): ln of an edge's share of the mean flow, and of the hours in which to settle.
+    prior: Tensor
 
     @classmethod
     def of(cls, river: River, device: str) -> "Layout":

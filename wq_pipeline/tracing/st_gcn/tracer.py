@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import compress
 
 import numpy as np
@@ -16,10 +15,13 @@ from wq_pipeline.tracing.flow import DISCHARGE_DOUBT
 from wq_pipeline.tracing.forward import Release, Spill, forecast_spill
 from wq_pipeline.tracing.graph import TracingGraph, build_graph
 from wq_pipeline.tracing.inversion import (
+    HOUR,
+    SOURCE,
     Focus,
     Source,
     Surroundings,
     Trace,
+    count_probability,
     curves_of,
     flows_and_series,
     outcome_of,
@@ -38,8 +40,6 @@ from wq_pipeline.tracing.st_gcn.steady import Steady
 from wq_pipeline.tracing.st_gcn.transient import Transient
 from wq_pipeline.tracing.stretch import describe
 
-_HOUR = pd.Timedelta(hours=1)
-_SOURCE = "#source"
 _RAREST_FOR_PULSES = pd.Timedelta(hours=36)
 _DRAWS = 20  # from each pass
 
@@ -65,7 +65,7 @@ def trace(
     """As `inversion.trace`. Readings further back than its lead-in, as far as five samples, inform the pathways."""
     around = surroundings or Surroundings()
     flows, series = flows_and_series(network, readings, variable, start, end, focus)
-    marks = {sample.name: sample.spot for sample in around.samples} | dict(around.intakes)
+    marks = around.marks
     graph = build_graph(network, flows, marks, math.inf)
     is_steady = is_sampled(readings[readings.time.le(end)], variable)
     if is_steady:
@@ -83,15 +83,15 @@ def trace(
     problem: Steady | Transient
     if is_steady:
         means = np.array([max(one.excess.mean(), 0) for one in series.values()])
-        problem = Steady(routing, means, (end - start) / _HOUR)
+        problem = Steady(routing, means, (end - start) / HOUR)
     else:
         problem = Transient(routing, series)
     solution = search(problem)
     levels = problem.levels(solution)
     asked = _asked_about(problem, solution, focus, start)
-    answer = _Answer(problem, solution, passes, start, around, flows, marks, particle)
+    answer = _Answer(problem, solution, passes, start, around, flows, particle)
     sources = {index: answer.source(index, _) for index in asked}
-    counts = reduce(np.convolve, ([1 - s.exists, s.exists] for s in sources.values()), np.ones(1))
+    counts = count_probability(source.exists for source in sources.values())
     order = sorted(sources, key=lambda index: -sources[index].amount[1])
     named = [sources[index] for index in order]
 
@@ -114,7 +114,7 @@ def trace(
         outcome,
         message,
         named,
-        counts.tolist(),
+        counts,
         curves_of(series, fitted, start),
         timed,
         {
@@ -133,7 +133,7 @@ def _as_sampled(series: Mapping[str, Series], around: Surroundings, start: pd.Ti
     """Stations' and grab samples' values as they are: a steady source is part of the background."""
     taken = {name: (one.hours, one.excess + one.background.level) for name, one in series.items()}
     for name in {sample.name for sample in around.samples}:
-        rows = sorted(((s.time - start) / _HOUR, s.value) for s in around.samples if s.name == name)
+        rows = sorted(((s.time - start) / HOUR, s.value) for s in around.samples if s.name == name)
         taken[name] = np.array(rows)[:, 0], np.array(rows)[:, 1]
     return {name: Series(hours, values, Background(0, 0, 0), 0) for name, (hours, values) in taken.items()}
 
@@ -146,7 +146,7 @@ def _asked_about(problem: Problem, solution: Solution, focus: Focus | None, star
     ):
         return every
     column = problem.routing.stations.index(focus.station)
-    at = np.abs(problem.series[column].hours - (focus.time - start) / _HOUR).argmin()
+    at = np.abs(problem.series[column].hours - (focus.time - start) / HOUR).argmin()
     heights = [
         problem.by_station(problem.curve(source, solution.shared))[column][at] for source in solution.sources
     ]
@@ -164,7 +164,6 @@ class _Answer:
     start: pd.Timestamp
     around: Surroundings
     flows: Mapping[str, float]
-    marks: Mapping[str, Spot]
     particle: Particle | None
 
     def source(self, index: int, _: Say) -> Source:
@@ -212,7 +211,7 @@ class _Answer:
         )
         began_h, duration_h = triple(rivals.start_h[drawn]), triple(rivals.duration_h[drawn])
         loss_per_day = 24 * max(problem.loss_per_h(solution.shared), 0)
-        early, middle, late = ((self.start + each * _HOUR).round("s") for each in began_h)
+        early, middle, late = ((self.start + each * HOUR).round("s") for each in began_h)
         source = Source(
             exists=exists,
             seen_at=below,
@@ -236,10 +235,10 @@ class _Answer:
         """With where it was seen, and its arrivals: timed to pass the first station when the fit does."""
         routing, shared, first = problem.routing, self.solution.shared, source.seen_at[0]
         graph = self._with_source(source.stretch.best.spot) if source.stretch else routing.graph
-        node = _SOURCE if source.stretch else first
+        node = SOURCE if source.stretch else first
         lag_h = routing.travel.hours[routing.graph.downstream[guess.edge], routing.stations.index(first)]
         began_h = problem.described(guess)[1] + lag_h - graph.travel([first]).hours[graph.nodes[node], 0]
-        began = self.start + (began_h - duration_h / 2) * _HOUR
+        began = self.start + (began_h - duration_h / 2) * HOUR
         release = Release(
             node,
             began,
@@ -261,7 +260,7 @@ class _Answer:
     def _with_source(self, spot: Spot) -> TracingGraph:
         """The graph with a node at the source, and the travel times that were learned and observed."""
         known = self.problem.routing.graph
-        graph = build_graph(known.network, self.flows, {**self.marks, _SOURCE: spot}, math.inf)
+        graph = build_graph(known.network, self.flows, {**self.around.marks, SOURCE: spot}, math.inf)
         pace = np.bincount(known.reach, known.hours) / np.maximum(
             np.bincount(graph.reach, graph.hours), 1e-12
         )
