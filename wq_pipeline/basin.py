@@ -1,10 +1,13 @@
 """A basin folder: its settings, its landing folder and its lake."""
 
+import re
 from pathlib import Path
 
 from wq_pipeline.errors import WqError
 from wq_pipeline.lake.store import Lake
 from wq_pipeline.settings import load_settings
+
+_READ_AS_URL = re.compile(r"\?|%[0-9a-fA-F]{2}")
 
 
 class Basin:
@@ -17,9 +20,10 @@ class Basin:
         self.settle_s = settle_s
         self.settings = load_settings(Path(folder) / "basin.yaml")
         self.folder = Path(folder).resolve()
-        if "?" in str(self.folder):  # DuckDB and SQLite take what follows it for options
+        if found := _READ_AS_URL.search(str(self.folder)):
             raise WqError(
-                f"The path {self.folder} holds a '?', which its databases cannot. Rename that folder."
+                f"The path {self.folder} holds '{found[0]}', which its databases take for part of a URL. "
+                "Rename that folder."
             )
         self.landing = self.folder / "landing"
         self.lake = Lake(self.folder)

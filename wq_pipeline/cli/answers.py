@@ -1,4 +1,4 @@
-"""What the commands of source tracing share: their options, their ending and printed tables."""
+"""Printed tables, and the options and ending that the commands of source tracing share."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any

@@ -126,4 +126,4 @@ def forget(
     from wq_pipeline.steps.ingest.archiving import forget as forget_file
 
     versions = forget_file(open_basin(folder), path)
-    print(f"Forgot {versions} versions of {path}. Its readings go with the next run.")
+    print(f"Forgot {path} ({versions} version{'s' * (versions != 1)}). Its readings go with the next run.")

@@ -2,6 +2,7 @@
 
 import typer
 
+from wq_pipeline.cli.answers import print_table
 from wq_pipeline.cli.app import DEFAULT_FOLDER, Folder, app, open_basin
 
 commands = typer.Typer(help="List, pin and roll back model versions.", no_args_is_help=True)
@@ -15,16 +16,16 @@ def list_versions(folder: Folder = DEFAULT_FOLDER) -> None:
     """Every kept version, with its validation error as a share of persistence's."""
     basin = open_basin(folder)
     champions = basin.lake.records("champions")
-    print(f"{'version':<28}{'data until':<18}{'validation error':<36}state")
+    rows = []
     for record in basin.lake.records("model_versions"):
         scores = zip(record["targets"], record["validation_ratios"], strict=True)
-        served = [champion["variable"] for champion in champions if champion["version"] == record["version"]]
+        served = {champion["variable"] for champion in champions if champion["version"] == record["version"]}
         states = [state.replace("_", " ") for state in ("in_use", "pinned", "withdrawn") if record[state]]
-        print(
-            f"{record['version']:<28}{basin.settings.local_time(record['data_until'])}  "
-            f"{', '.join(f'{target} {ratio:.2f}' for target, ratio in scores):<35}",
-            "; ".join(states + [f"champion of {', '.join(served)}"] * bool(served)),
-        )
+        errors = ", ".join(f"{target} {ratio:.2f}{'*' * (target in served)}" for target, ratio in scores)
+        until = basin.settings.local_time(record["data_until"])
+        rows.append((record["version"], until, ", ".join(states + ["champion"] * bool(served)), errors))
+    headers = "version", "data until", "state", "validation error (* is served)"
+    print_table(headers, rows, otherwise="No model is trained yet.")
 
 
 @commands.command()

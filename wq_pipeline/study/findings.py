@@ -25,7 +25,6 @@ SPEED = "Graph models train 20 to 50 times faster than a GRU for each station"
 DOWNSTREAM = "Downstream is easier than upstream"
 RECURRENT = "Recurrent networks beat SVR, KNN and XGBoost at one step"
 DIRECT = "Direct forecasts lag less than iterated ones"
-CLAIMS = (RANKING, ABLATION, SPEED, DOWNSTREAM, RECURRENT, DIRECT)
 
 _TEST = [
     *("variable", "horizon", "metric", "first", "second"),

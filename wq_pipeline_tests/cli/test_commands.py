@@ -92,7 +92,10 @@ def test_status_tells_a_monitor_stale_from_fresh_from_failing(finished):
 
 def test_a_copy_works_after_one_run_and_never_reads_or_writes_the_original(finished, tmp_path):
     assert wq("run", finished).returncode == 0
-    copy, before = shutil.copytree(finished, tmp_path / "elsewhere" / "copy"), files_under(finished)
+    copy, before = (
+        shutil.copytree(finished, tmp_path / "else where #1 'a' [b] 50%" / "copy"),
+        files_under(finished),
+    )
     land(copy, "water_quality/later.csv", readings("2024-04-10", days=1))
     assert wq("run", copy).returncode == 0
     assert files_under(finished) == before

@@ -130,7 +130,8 @@ def test_a_feeds_midnight_export_with_a_bare_date_is_midnight(folder, names):
     assert times.tolist() == ["01 20:00", "02 00:00", "02 04:00", "02 23:59"]
 
 
-def test_a_question_mark_in_the_folders_path_is_refused_by_name(tmp_path):
-    write_settings(tmp_path / "which?")
+@pytest.mark.parametrize("name", ["which?", "my%20river"])
+def test_a_path_that_the_databases_would_misread_is_refused(tmp_path, name):
+    write_settings(tmp_path / name)
     with pytest.raises(WqError, match="Rename that folder"):
-        Basin(tmp_path / "which?")
+        Basin(tmp_path / name)
