@@ -38,9 +38,7 @@ def build_definitions(
     core = dg.Definitions(
         assets=[*(step_assets(scope, step) for step in STEPS), training_assets(scope)],
         jobs=[
-            dg.define_asset_job(
-                name, dg.AssetSelection.groups(*groups), description=text, tags=scope.tags(name)
-            )
+            dg.define_asset_job(name, scope.assets_of(*groups), description=text, tags=scope.tags(name))
             for name, (groups, text) in _JOBS.items()
         ],
         sensors=[landing_sensor(scope)],

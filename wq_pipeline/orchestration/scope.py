@@ -47,9 +47,12 @@ class Scope:
             self.key(table),
             deps=self.keys(UPSTREAM[table]),
             description=TABLES[table].description,
-            group_name=JOB_OF[table],
+            group_name=f"{self.id}_{JOB_OF[table]}",  # the lineage page merges groups of one name
             metadata={"dagster/column_schema": column_schema(table)},
         )
+
+    def assets_of(self, *jobs: str) -> dg.AssetSelection:
+        return dg.AssetSelection.assets(*self.keys(table for table, job in JOB_OF.items() if job in jobs))
 
     def partitions(self, dimension: str) -> dg.DynamicPartitionsDefinition:
         return dg.DynamicPartitionsDefinition(name=f"{self.id}_{dimension}")

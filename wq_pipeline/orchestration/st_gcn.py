@@ -59,7 +59,7 @@ def st_gcn_definitions(scope: Scope) -> dg.Definitions:
 
     job = dg.define_asset_job(
         JOB,
-        dg.AssetSelection.groups(JOB),
+        scope.assets_of(JOB),
         description="Trains the ST-GCN on the river, and maps its pathways.",
         tags=scope.tags(JOB),
     )

@@ -113,7 +113,7 @@ def tracing_definitions(scope: Scope) -> dg.Definitions:
 
     job = dg.define_asset_job(
         JOB,
-        dg.AssetSelection.groups(JOB),
+        scope.assets_of(JOB),
         description="Traces one incident, and writes its report.",
         tags=scope.tags(JOB),
     )

@@ -20,7 +20,7 @@ from wq_pipeline_tests.daemon import serving, wait_for
 from wq_pipeline_tests.support import contents, land, query, readings, small_basin, wq, write_settings
 
 WORKSPACE = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
-    location { name } assetNodes { assetKey { path } }
+    location { name } assetNodes { assetKey { path } groupName }
     sensors { id name } schedules { id name }
 } } } }"""
 
@@ -89,6 +89,7 @@ def test_a_rolling_export_is_forecast_the_night_retrains_once_and_a_second_basin
     for name in ("small", "other"):
         keys = {tuple(asset["assetKey"]["path"]) for asset in shown[name]["assetNodes"]}
         assert keys == {(name, table) for table in TABLES}
+        assert {asset["groupName"].split("_")[0] for asset in shown[name]["assetNodes"]} == {name}
     for kind, name in ("sensors", "landing"), ("schedules", "nightly_training"):
         assert len({each["id"] for node in nodes for each in node[kind] if each["name"] == name}) == 2
 
