@@ -1,8 +1,8 @@
 """The state of a basin in one screen: what is fresh, serving, rejected and failing. It changes no table."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import groupby
 
 from wq_pipeline.basin import Basin
 from wq_pipeline.steps.duty.health import drifting, last_heard, poorly_covered, stale_stations
@@ -84,7 +84,9 @@ def _serving(basin: Basin) -> list[str]:
         ratio = live.get((champion["model"], champion["horizon"], champion["variable"]))
         notes = [f"live error {ratio:.2f} of persistence's"] if ratio else []
         notes += [] if champion["reason"] == ON_VALIDATION else [champion["reason"]]
-        return f"{champion['variable']} by {champion['model']}" + (f" ({'; '.join(notes)})" if notes else "")
+        return champion["variable"] + (f" ({'; '.join(notes)})" if notes else "")
 
-    by_horizon = groupby(basin.lake.records("champions"), lambda champion: champion["horizon"])
-    return [f"{horizon}: {', '.join(map(described, champions))}" for horizon, champions in by_horizon]
+    served = defaultdict(list)
+    for champion in basin.lake.records("champions"):
+        served[f"{champion['horizon']} by {champion['model']}"].append(described(champion))
+    return [f"{server}: {', '.join(targets)}" for server, targets in served.items()]
