@@ -13,8 +13,7 @@ from typing import Literal
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
-from torch_geometric.utils import softmax
+from torch_geometric.utils import scatter, softmax
 
 from wq_pipeline.forecasting.graph import nearest_pairs
 from wq_pipeline.forecasting.models.layers import Dense, Recurrent, SharedGru
@@ -29,17 +28,18 @@ Graph = Literal["river", "distance"]
 Loss = Literal["hybrid", "mse"]
 
 
-class GraphAttention(MessagePassing):
+class GraphAttention(nn.Module):
     """Graph attention over a station and those that it hears, each scaled by its edge's weight (Eq. 1-3, 5).
 
     Features are (station, batch, step, hidden), so one graph serves every window and step without being copied.
+    It is no `MessagePassing`, which leaves a file in the temporary folder for each process that builds one.
     """
 
     edge_index: Tensor
     log_weight: Tensor
 
     def __init__(self, hidden: int, edge_index: Tensor, edge_weight: Tensor) -> None:
-        super().__init__(aggr="sum", node_dim=0)
+        super().__init__()
         self.project = nn.Linear(hidden, hidden, bias=False)
         self.attend = nn.Linear(hidden, 2, bias=False)
         self.register_buffer("edge_index", edge_index, persistent=False)
@@ -50,10 +50,7 @@ class GraphAttention(MessagePassing):
         sending, receiving = self.attend(x).unbind(-1)
         logits = nn.functional.leaky_relu(sending[sender] + receiving[receiver], 0.2)
         share = softmax(logits + self.log_weight, receiver, num_nodes=len(x))
-        return nn.functional.elu(self.propagate(self.edge_index, x=x, share=share))
-
-    def message(self, x_j: Tensor, share: Tensor) -> Tensor:
-        return x_j * share[..., None]
+        return nn.functional.elu(scatter(x.index_select(0, sender) * share[..., None], receiver, 0, len(x)))
 
 
 class Network(nn.Module):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import degree, scatter
 
 SCALES = 3
@@ -42,11 +41,11 @@ def coarsen(edge_index: Tensor, nodes: int) -> list[Scale]:
     return scales
 
 
-class RiverConvolution(MessagePassing):
+class RiverConvolution(nn.Module):
     """Eq. 13 before its activation. Neighbours above and below have weights of their own: a river has a direction."""
 
     def __init__(self, hidden: int) -> None:
-        super().__init__(aggr="sum", node_dim=0)
+        super().__init__()
         self.own = nn.Linear(hidden, hidden)
         self.neighbours = nn.Linear(2 * hidden, hidden, bias=False)
 
@@ -56,11 +55,9 @@ class RiverConvolution(MessagePassing):
         pooled = scatter(x, scale.cluster, 0, scale.clusters, reduce="mean") if coarse else x
         weight = (edge_weight[scale.edges] * scale.norm[:, None, None])[..., None]
         ways = scale.edge_index, scale.edge_index.flip(0)
-        heard = self.neighbours(torch.cat([self.propagate(way, x=pooled, weight=weight) for way in ways], -1))
+        sums = [scatter(pooled.index_select(0, start) * weight, end, 0, len(pooled)) for start, end in ways]
+        heard = self.neighbours(torch.cat(sums, -1))
         return self.own(x) + (heard.index_select(0, scale.cluster) if coarse else heard)
-
-    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
-        return x_j * weight
 
 
 class TemporalConvolution(nn.Module):
