@@ -88,9 +88,11 @@ def by_command(folder: Path, spill, window: tuple[str, str]) -> None:
         REFRESHED | {TRACE: "sources", TRAIN: "backtest", PUBLISH: "morning_report"}
     ).items():
         timed(feature, "run", "--until", table)
+    wq("run", folder)  # the few tables that the page does not need
     timed(NOTHING, "run")
     timed("status", "status")
     timed(SQL, "sql", QUERY)
+    timed("export `series_4h` as CSV", "sql", "from series_4h", "-o", "series.csv")
     timed(MONTHLY, "report", "--month", "2025-08")
     timed("what-if spill", "spill", "--variable", "tp", "--mass-kg", 100, "--station", spill.station)
     timed("show contributions", "contributions", "--variable", "tp")
@@ -115,6 +117,7 @@ def by_python(folder: Path, spill, window: tuple[str, str]) -> None:
         REFRESHED | {TRACE: "sources", TRAIN: "backtest", PUBLISH: "morning_report"}
     ).items():
         timed(feature, build, until=table)
+    build(folder)
     timed(NOTHING, build)
     timed(SQL, query, QUERY)
     timed(ST_GCN, build, until="pathways")
@@ -144,6 +147,7 @@ def by_service(folder: Path, spill, window: tuple[str, str]) -> None:
         timed(TRACE, "trace", *ui.offered_incidents())
         timed(TRAIN, "train", "1d|persistence", "1d|river")
         timed(PUBLISH, "update", tables=stale("morning_report"))
+        ui.launch("update")
         timed(NOTHING, "update")
         timed(MONTHLY, "report", write_report={"month": "2025-08"})
         timed(STUDY, "study", compare_models={"models": ["dlinear"], "seeds": 1})
