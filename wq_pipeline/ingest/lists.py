@@ -194,10 +194,10 @@ def _value(field: Field, text: str, unit: str | None, numbers: NumberReader) -> 
     if is_missing(text):
         return None
     if field.range is None:
-        text = re.sub(r"[ -]", "_", text)
-        if text.lower() not in field.choices:
-            raise WqError(f"{field.name} cannot be '{text}'. {did_you_mean(text, field.choices)}")
-        return text.lower()
+        for choice in field.choices:
+            if header_key(choice) == header_key(text):
+                return choice
+        raise WqError(f"{field.name} cannot be '{text}'. {did_you_mean(text, field.choices)}")
     if field in (LON, LAT):
         numbers = NumberReader(".")
     elif field.unit and (with_unit := re.fullmatch(r"(.*?\d) ?([^\W\deE][^ ]*)", text)):  # 12.5 km

@@ -64,6 +64,12 @@ def test_case_width_and_aliases_lead_to_the_listed_name():
     assert found == dict.fromkeys(["Ｓ１", "old mill", "0042"], "S1")
 
 
+@pytest.mark.parametrize("kind", ["dam", "Dam.", "ＤＡＭ"])
+def test_a_keyword_is_read_as_people_type_it(kind):
+    data = f"upstream,downstream,kind\nA,B,{kind}\n".encode()
+    assert read_reaches("reaches.csv", data, [{"station": "A"}, {"station": "B"}])[0]["kind"] == "dam"
+
+
 def test_branches_share_what_is_left_and_must_make_one():
     assert [(row["upstream"], row["share"]) for row in reaches("a,B,1,60%\nA,C,2,\n")] == [
         ("A", 0.6),
