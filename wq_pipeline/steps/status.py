@@ -86,7 +86,10 @@ def _serving(basin: Basin) -> list[str]:
         notes += [] if champion["reason"] == ON_VALIDATION else [champion["reason"]]
         return champion["variable"] + (f" ({'; '.join(notes)})" if notes else "")
 
-    served = defaultdict(list)
+    served: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for champion in basin.lake.records("champions"):
-        served[f"{champion['horizon']} by {champion['model']}"].append(described(champion))
-    return [f"{server}: {', '.join(targets)}" for server, targets in served.items()]
+        served[champion["horizon"]][champion["model"]].append(described(champion))
+    return [
+        f"{horizon}: " + "; ".join(f"{', '.join(targets)} by {model}" for model, targets in models.items())
+        for horizon, models in served.items()
+    ]
