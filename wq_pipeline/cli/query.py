@@ -13,12 +13,14 @@ from wq_pipeline.errors import WqError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
+    from pyarrow import RecordBatchReader
 
     from wq_pipeline.basin import Basin
 
 _UNLIMITED = 10**9
 _FORMATS = (".csv", ".xlsx", ".parquet")
 _WORKSHEET_ROWS = 1_048_575
+_BATCH_ROWS = 100_000
 
 
 @app.command()
@@ -68,17 +70,27 @@ def _export(basin: "Basin", result: "DuckDBPyRelation | None", output: Path) -> 
         raise WqError(
             f"A worksheet holds {_WORKSHEET_ROWS:,} rows. Ask for fewer, or write .csv or .parquet."
         )
-    sheet = Sheet(result.columns, _rows(result))
     with replacing(output) as scratch:
         if suffix == ".parquet":
             result.to_parquet(str(scratch), compression="zstd")
         elif suffix == ".csv":
-            write_csv(scratch, sheet, basin.settings.zone)
+            write_csv(scratch, _batches(result), basin.settings.zone)
         else:
-            write_xlsx(scratch, {"query": sheet}, basin.settings.zone)
+            write_xlsx(scratch, {"query": Sheet(result.columns, _rows(result))}, basin.settings.zone)
     print(f"Wrote {output}")
 
 
+def _batches(result: "DuckDBPyRelation") -> "RecordBatchReader":
+    """A duration is written as DuckDB shows it, since neither format has a type for one."""
+    from duckdb import SQLExpression
+
+    columns = (
+        SQLExpression(f"#{number}::varchar" if kind == "INTERVAL" else f"#{number}").alias(name)
+        for number, (name, kind) in enumerate(zip(result.columns, map(str, result.types), strict=True), 1)
+    )
+    return result.select(*columns).to_arrow_reader(_BATCH_ROWS)
+
+
 def _rows(result: "DuckDBPyRelation") -> Iterator[tuple]:
-    for batch in result.to_arrow_reader(10_000):
+    for batch in _batches(result):
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
+
 from wq_pipeline.errors import WqError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -31,7 +33,7 @@ class Sheet(NamedTuple):
     percent: Sequence[int] = ()  # the columns that hold shares
 
 
-def write_csv(path: Path, sheet: Sheet, zone: ZoneInfo) -> None:
+def write_csv(path: Path, batches: pa.RecordBatchReader, zone: ZoneInfo) -> None:
     """UTF-8 with the mark that Excel needs to read it. Text that it would run gets an apostrophe before it."""
 
     def cell(value: Any) -> Any:
@@ -41,8 +43,18 @@ def write_csv(path: Path, sheet: Sheet, zone: ZoneInfo) -> None:
             f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
         )
 
+    def cells(column: pa.Array) -> Iterable[Any]:
+        if not (pa.types.is_timestamp(column.type) or pa.types.is_string(column.type)):
+            return map(cell, column.to_pylist())
+        coded = column.dictionary_encode(null_encoding="encode")  # these repeat, and are slow to convert
+        distinct = list(map(cell, coded.dictionary.to_pylist()))
+        return map(distinct.__getitem__, coded.indices.to_numpy().tolist())
+
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(map(cell, row) for row in chain([sheet.headers], sheet.rows))
+        writer = csv.writer(file)
+        writer.writerow(map(cell, batches.schema.names))
+        for batch in batches:
+            writer.writerows(zip(*map(cells, batch.columns), strict=True))
 
 
 def write_xlsx(path: Path, sheets: Mapping[str, Sheet], zone: ZoneInfo) -> None:

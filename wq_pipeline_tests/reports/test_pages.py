@@ -92,6 +92,20 @@ def test_names_stay_text_in_workbooks_and_csv(awkward, tmp_path):
     assert pd.read_parquet(tmp_path / "out.parquet")["=a"].tolist() == ["=1+1"]
 
 
+def test_a_csv_keeps_repeats_and_gaps_in_their_rows(awkward, tmp_path):
+    rows = "('b', timestamptz '2024-03-01 04:00Z'), (null, null), ('=a', null), ('b', '2024-03-01 04:00Z')"
+    sql(awkward, f"from (values {rows}) t(name, time)", tmp_path / "out.csv")
+    first = "b,2024-03-01 04:00:00+00:00"
+    lines = (tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert lines == ["name,time", first, ",", "'=a,", first]
+
+
+def test_a_duration_is_exported_as_it_is_shown(awkward, tmp_path):
+    for suffix, read in ("csv", pd.read_csv), ("xlsx", pd.read_excel):
+        sql(awkward, "select interval '1 day 4 hours' as lasted", path := tmp_path / f"out.{suffix}")
+        assert read(path)["lasted"].tolist() == ["1 day 04:00:00"]
+
+
 @pytest.mark.parametrize(
     ("query", "output", "said"),
     [
