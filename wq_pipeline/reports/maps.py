@@ -14,6 +14,7 @@ from wq_pipeline.hydrology.network import Reach, RiverNetwork
 from wq_pipeline.reports.figures import Point, polyline, svg, text
 
 _WIDTH, _TALLEST, _MARGIN = 410, 560, 16
+_SHORTEST = 140  # leaves room for labels above and below a river that runs east or west
 _LABEL_ROOM = 16  # on either side of a map
 _ROW, _LANE = 26, 24  # of a line diagram
 _LONGEST_LABEL, _MOST_LABELS = 28, 80
@@ -73,18 +74,19 @@ def river_map(
     chosen = {name: (marks or {}).get(name, Mark()) for name in network.stations if name in places}
     order = sorted(chosen, key=lambda name: -chosen[name].radius)
     column = None if on_map else max((x for x, _ in places.values()), default=0) + _LANE
-    dots, stations = [places[name] for name in order], []
+    dots, stations, width = [places[name] for name in order], [], float(_WIDTH)
     taken: list[Box] = []
     for position, name in enumerate(order):
         label = name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
         if column:
             drawn = text(column, places[name][1] + 4, label)
+            width = max(width, column + _label_width(label))
         elif position < _MOST_LABELS:
-            drawn = _placed_label(label, places[name], chosen[name].radius + 3, dots, taken)
+            drawn = _placed_label(label, places[name], chosen[name].radius + 3, dots, taken, height)
         else:
             drawn = ""
         stations.append(_station(name, chosen[name], places[name], drawn))
-    return Markup(svg(_WIDTH, height, shapes + stations[::-1]))
+    return Markup(svg(round(width), height, shapes + stations[::-1]))
 
 
 def _map(network: RiverNetwork) -> tuple[dict[str, Point], dict[Reach, list[Point]], float]:
@@ -97,14 +99,16 @@ def _map(network: RiverNetwork) -> tuple[dict[str, Point], dict[Reach, list[Poin
     scale = 1 / max(
         (max(lons) - min(lons)) * squeeze / (_WIDTH - 2 * _LABEL_ROOM), (north - min(lats)) / _TALLEST, 1e-9
     )
+    span = (north - min(lats)) * scale
+    margin = max(_MARGIN, (_SHORTEST - span) / 2)
 
     def drawn(point: Point) -> Point:
-        return _WIDTH / 2 + (point[0] - middle) * squeeze * scale, _MARGIN + (north - point[1]) * scale
+        return _WIDTH / 2 + (point[0] - middle) * squeeze * scale, margin + (north - point[1]) * scale
 
     return (
         {name: drawn(place) for name, place in places.items()},
         {reach: [*map(drawn, reach.geometry)] for reach in network.reaches},
-        (north - min(lats)) * scale + 2 * _MARGIN,
+        span + 2 * margin,
     )
 
 
@@ -150,21 +154,30 @@ def _station(name: str, mark: Mark, place: Point, label: str) -> str:
     return f'<a href="{escape(mark.link)}">{shape}</a>' if mark.link else f"<g>{shape}</g>"
 
 
-def _placed_label(label: str, place: Point, gap: float, dots: list[Point], taken: list[Box]) -> str:
+def _label_width(label: str) -> int:
+    return sum(12 if east_asian_width(letter) in "WF" or letter == "…" else 7 for letter in label)
+
+
+def _placed_label(
+    label: str, place: Point, gap: float, dots: list[Point], taken: list[Box], height: float
+) -> str:
     """Beside its station where no other is as near, or else further off on a thread. Its box joins `taken`."""
-    (x, y), width = place, sum(12 if east_asian_width(letter) in "WF" else 7 for letter in label)
+    (x, y), width = place, _label_width(label)
     beside = [(left, y + shift) for shift in (4, -3, 11) for left in (x + gap, x - gap - width)]
     beside += [(x - width / 2, y - gap - 1), (x - width / 2, y + gap + 10)]
     further = [(x - width * share, y + shift) for shift in (-20, 30, -34, 44) for share in (0.5, 0.1, 0.9)]
     for left, base in beside + further:
         box = (left, base - 11, left + width, base + 2)
-        if left < 0 or box[2] > _WIDTH or box[1] < 0 or any(_overlap(box, other) for other in taken):
+        inside = left >= 0 and box[2] <= _WIDTH and box[1] >= 0 and box[3] <= height
+        if not inside or any(_overlap(box, other) for other in taken):
             continue
         clearance = _distance(place, box) + 3 if (left, base) in beside else 7
         if all(_distance(dot, box) > clearance for dot in dots if dot != place):
             taken.append(box)
             thread = polyline([place, (x, box[3] if base < y else box[1])], "#566673", 0.7)
-            return thread * ((left, base) in further) + text(left, base, label)
+            # The width is an estimate, so the label hangs from the end that is nearer its station.
+            start, anchor = (box[2], "end") if left < x - width / 2 else (left, "start")
+            return thread * ((left, base) in further) + text(start, base, label, anchor=anchor)
     return ""
 
 
