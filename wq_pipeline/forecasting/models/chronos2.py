@@ -53,7 +53,7 @@ def _pipeline(weights: str, device: str) -> Any:
         from chronos import Chronos2Pipeline
     except ImportError:
         raise WqError(
-            "chronos2 is an extra. Install it from the repository with: pip install '.[chronos]'"
+            "chronos2 is an extra. In the repository, run: pip install -c constraints.txt -e '.[chronos]'"
         ) from None
     try:
         return Chronos2Pipeline.from_pretrained(weights, device_map=device)
