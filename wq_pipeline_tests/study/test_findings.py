@@ -7,6 +7,15 @@ import pytest
 from wq_pipeline.study import findings
 from wq_pipeline.study.design import PUBLISHED, Design
 
+CLAIMS = (
+    findings.RANKING,
+    findings.ABLATION,
+    findings.SPEED,
+    findings.DOWNSTREAM,
+    findings.RECURRENT,
+    findings.DIRECT,
+)
+
 
 def test_the_default_design_is_the_papers():
     runs = Design().runs(["tp"], ["persistence", "river", "esrg_gru"], 0)
@@ -49,7 +58,7 @@ def test_claims_hold_where_the_runs_bear_them_out():
         Design(seeds=2), {"esrg_gru": 0.5, "gat_gru": 0.7, "lstm_ims": 0.7, "patchtst": 0.5}
     )
 
-    assert found == dict.fromkeys(found, "held") and len(found) == 6
+    assert found == dict.fromkeys(CLAIMS, "held")
     assert summary.query("slice == '2'").mse_growth.to_numpy() == pytest.approx(0.5)
 
 
