@@ -40,6 +40,7 @@ REFRESHED = {
     "apportion every month": "contributions",
 }
 TRACE, TRAIN, PUBLISH = "trace the incidents", "train and backtest, 1d", "forecast, warnings, page"
+BUILT = REFRESHED | {TRACE: "sources", TRAIN: "backtest", PUBLISH: "morning_report"}
 NOTHING, NEW_FILE, WINDOW = "a run with nothing new", "a new file to its forecast", "trace a window"
 MONTHLY, ST_GCN, STUDY, SQL = (
     "monthly report",
@@ -84,9 +85,7 @@ def by_command(folder: Path, spill, window: tuple[str, str]) -> None:
 
     watched("`--help`", "command", folder, partial(wq, "--help"))
     timed("check the files", "check")
-    for feature, table in (
-        REFRESHED | {TRACE: "sources", TRAIN: "backtest", PUBLISH: "morning_report"}
-    ).items():
+    for feature, table in BUILT.items():
         timed(feature, "run", "--until", table)
     wq("run", folder)  # the few tables that the page does not need
     timed(NOTHING, "run")
@@ -113,9 +112,7 @@ def by_python(folder: Path, spill, window: tuple[str, str]) -> None:
         cost = measure(partial(work, folder, *arguments, **options))
         record(feature, "Python", cost.seconds, cost.peak_gb)
 
-    for feature, table in (
-        REFRESHED | {TRACE: "sources", TRAIN: "backtest", PUBLISH: "morning_report"}
-    ).items():
+    for feature, table in BUILT.items():
         timed(feature, build, until=table)
     build(folder)
     timed(NOTHING, build)

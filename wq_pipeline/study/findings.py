@@ -27,8 +27,16 @@ RECURRENT = "Recurrent networks beat SVR, KNN and XGBoost at one step"
 DIRECT = "Direct forecasts lag less than iterated ones"
 
 _TEST = [
-    *("variable", "horizon", "metric", "first", "second"),
-    *("first_value", "second_value", "low", "high", "welch_p"),
+    "variable",
+    "horizon",
+    "metric",
+    "first",
+    "second",
+    "first_value",
+    "second_value",
+    "low",
+    "high",
+    "welch_p",
 ]
 # Of `_TEST` and a verdict on whether the first is the better. `low` and `high` bound its lead.
 Test = dict[str, Any]
